@@ -1,0 +1,56 @@
+package dima
+
+import "iter"
+
+// All yields a borrowed Ref to each live value, block by block in address order.
+// The loop may call New and Release: a value that dies before its turn is not
+// visited, and one made meanwhile may or may not be. Iterating over a closed
+// pool panics with [ErrClosed].
+//
+// In a shared pool, others may go on working. Each value is retained for its
+// turn, and one that lives through the whole loop is visited exactly once.
+func (p *Pool[T]) All() iter.Seq[Ref[T]] {
+	return func(yield func(Ref[T]) bool) {
+		h := p.mustOpenHead("All")
+		if h.mode&modeShared != 0 {
+			p.allShared(yield)
+			return
+		}
+		stride := h.stride
+		for index := range h.blockCount {
+			// The loop's body may free the block, so nothing about it is kept.
+			b := h.blocks[index]
+			for offset := uintptr(firstOffset); offset < b.untouched; offset += stride {
+				if header := b.slot(offset).header; headerIsLive(header) {
+					if !yield(Ref[T]{ref: b.ref(offset, header)}) {
+						return
+					}
+					if p.head == nil {
+						panic(p.closedError("All"))
+					}
+				}
+			}
+		}
+	}
+}
+
+func (p *Pool[T]) allShared(yield func(Ref[T]) bool) {
+	var at cursor
+	var held Ref[T]
+	defer func() { held.Release() }()
+	for {
+		h := p.mustOpenHead("All")
+		s := cCursorRetainNext(h, &at)
+		if s == nil {
+			return
+		}
+		r := Ref[T]{ref: h.refOf(s)}
+		held = r
+		more := yield(r)
+		held = Ref[T]{}
+		r.Release()
+		if !more {
+			return
+		}
+	}
+}

@@ -1,0 +1,182 @@
+/* Moves slots between a shared head and its threads' caches, in batches. */
+#include "internal.h"
+
+#define DIMA_CACHE_LEAST_ROOM 8
+#define DIMA_CACHE_ALIGN 128 /* two cache lines, which x86 fetches together */
+
+/* How many slots one refill takes. */
+static size_t dima_head_batch(const dima_head_t *head) {
+    return dima_size_min(head->cache_slots, dima_size_max(1, dima_size_min(256, 32 * DIMA_KIB / head->stride)));
+}
+
+/* A cache is only ever an aid: when memory runs out, its owner goes without. */
+static void dima_cache_ensure(dima_head_t *head, uintptr_t owner) {
+    if (head->cache_slots == 0 || dima_cache_find(head, owner) != NULL) {
+        return;
+    }
+    dima_cache_t *cache = dima_account_allocate(head->account, DIMA_CACHE_ALIGN, DIMA_CACHE_ALIGN);
+    if (cache != NULL) {
+        dima_cache_t **bucket = &head->caches[dima_cache_bucket(owner)];
+        *cache = (dima_cache_t){.owner = owner, .next = *bucket};
+        __atomic_store_n(bucket, cache, __ATOMIC_RELEASE);
+    }
+}
+
+_Static_assert(sizeof(dima_cache_t) <= DIMA_CACHE_ALIGN, "a cache must fit its allocation");
+
+/* Doubles an empty cache until it holds a batch, and after that whenever its
+ * owner turns from taking slots to giving them or back: those it would have reused. */
+static void dima_cache_adapt(const dima_head_t *head, dima_cache_t *cache, bool overflowing) {
+    size_t room = dima_size_min(head->cache_slots, dima_size_max(DIMA_CACHE_LEAST_ROOM, 2 * cache->room));
+    if (room > cache->room && (cache->room < dima_head_batch(head) || overflowing != cache->overflowed)) {
+        dima_slot_t **slots = dima_account_allocate(head->account, room * sizeof(dima_slot_t *), DIMA_CACHE_ALIGN);
+        if (slots != NULL) {
+            dima_account_deallocate(head->account, cache->slots, cache->room * sizeof(dima_slot_t *));
+            cache->slots = slots;
+            cache->room = room;
+        }
+    }
+    cache->overflowed = overflowing;
+    cache->limit = cache->room;
+}
+
+static void dima_head_push_slot(dima_head_t *head, dima_slot_t *slot) {
+    dima_block_push(head, head->blocks[dima_header_index(DIMA_PEEK(slot->header))], slot);
+}
+
+static void dima_cache_flush(dima_head_t *head, dima_cache_t *cache) {
+    /* Newest first, so that the blocks' lists come out in the order of release. */
+    for (size_t count = cache->count; count > 0; count--) {
+        dima_head_push_slot(head, cache->slots[count - 1]);
+    }
+    DIMA_POKE(cache->count, 0);
+}
+
+/* Takes what the front blocks have, up to a batch. It opens no block for this. */
+static void dima_cache_fill(dima_head_t *head, dima_cache_t *cache) {
+    size_t wanted = dima_size_min(cache->room, dima_head_batch(head));
+    dima_slot_t **next = cache->slots + wanted;
+    size_t count = 0;
+    for (; count < wanted && head->front != NULL; count++) {
+        *--next = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
+    }
+    if (count > 0 && count < wanted) {
+        memmove(cache->slots, next, count * sizeof(dima_slot_t *));
+    }
+    DIMA_POKE(cache->count, count);
+}
+
+static dima_status_t dima_cache_try_refill(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes,
+                                           dima_slot_t **taken) {
+    dima_lock_acquire(&head->account->lock);
+    dima_status_t status = dima_head_fill_front(head);
+    if (status == DIMA_OK) {
+        *taken = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
+        head->live_bytes += bytes;
+        if (cache != NULL) {
+            dima_cache_adapt(head, cache, false);
+        } else {
+            dima_cache_ensure(head, owner);
+        }
+        if (cache != NULL && cache->room > 0) {
+            dima_cache_fill(head, cache);
+        }
+    }
+    dima_lock_release(&head->account->lock);
+    if (cache != NULL) {
+        dima_cache_leave(cache);
+    }
+    return status;
+}
+
+/* Takes a free slot for an owner whose cache is empty or out of reach. */
+dima_status_t dima_cache_refill(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes,
+                                dima_slot_t **taken) {
+    if (dima_cache_try_refill(head, cache, owner, bytes, taken) == DIMA_OK) {
+        return DIMA_OK;
+    }
+    dima_account_reclaim(head->account);
+    dima_lock_acquire(&head->account->lock);
+    dima_head_free_siblings_spares(head);
+    dima_lock_release(&head->account->lock);
+    return dima_cache_try_refill(head, NULL, owner, bytes, taken);
+}
+
+/* Gives back a free slot for an owner whose cache is full or out of reach. */
+void dima_cache_overflow(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes, dima_slot_t *slot) {
+    dima_lock_acquire(&head->account->lock);
+    dima_head_push_slot(head, slot);
+    head->live_bytes -= bytes;
+    if (cache != NULL) {
+        dima_cache_flush(head, cache);
+        dima_cache_adapt(head, cache, true);
+        /* Each cached slot can pin a block. While a large head drains, keep
+         * fewer and fewer, so that the last ones do not pin them all. */
+        if (head->held_bytes > 2 * DIMA_DEFAULT_SPARE_BYTES) {
+            cache->limit = dima_size_min(cache->limit, head->used / 2);
+        }
+    } else {
+        dima_cache_ensure(head, owner);
+    }
+    dima_lock_release(&head->account->lock);
+    if (cache != NULL) {
+        dima_cache_leave(cache);
+    }
+}
+
+/* Asks the owners of the caches that hold slots to keep out. False if there are none. */
+static bool dima_heads_stop_caches(dima_head_t *heads) {
+    bool any = false;
+    for (dima_head_t *head = heads; head != NULL; head = head->next) {
+        for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+            if (DIMA_PEEK(cache->count) != 0) {
+                __atomic_store_n(&cache->stopped, 1, __ATOMIC_SEQ_CST);
+                any = true;
+            }
+        }
+    }
+    return any;
+}
+
+static void dima_cache_reclaim(dima_head_t *head, dima_cache_t *cache) {
+    while (__atomic_load_n(&cache->busy, __ATOMIC_SEQ_CST) != 0) {
+        dima_system_yield();
+    }
+    dima_lock_acquire(&head->account->lock);
+    dima_cache_flush(head, cache);
+    dima_lock_release(&head->account->lock);
+    __atomic_store_n(&cache->stopped, 0, __ATOMIC_RELEASE);
+}
+
+/* Empties every thread's cache, whether that thread is working, idle or gone.
+ * The caller holds no lock and is in no cache. */
+void dima_account_reclaim(dima_account_t *account) {
+    dima_lock_acquire(&account->reclaim_lock);
+    dima_lock_acquire(&account->lock);
+    dima_head_t *heads = account->heads;
+    dima_lock_release(&account->lock);
+
+    if (dima_heads_stop_caches(heads)) {
+        /* After this, an owner either shows as busy or will see that it is stopped. */
+        dima_system_barrier();
+        for (dima_head_t *head = heads; head != NULL; head = head->next) {
+            for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+                if (DIMA_PEEK(cache->stopped) != 0) {
+                    dima_cache_reclaim(head, cache);
+                }
+            }
+        }
+    }
+    dima_lock_release(&account->reclaim_lock);
+}
+
+void dima_head_free_caches(dima_head_t *head) {
+    dima_cache_t *cache = dima_cache_next(head, NULL);
+    while (cache != NULL) {
+        dima_cache_t *next = dima_cache_next(head, cache);
+        dima_account_deallocate(head->account, cache->slots, cache->room * sizeof(dima_slot_t *));
+        dima_account_deallocate(head->account, cache, DIMA_CACHE_ALIGN);
+        cache = next;
+    }
+    dima_account_deallocate(head->account, head->caches, DIMA_CACHE_BUCKETS * sizeof(dima_cache_t *));
+}

@@ -1,0 +1,94 @@
+/* The macros of Flint's original dima.h, over this library.
+ *
+ * Either define DIMA_IMPLEMENTATION in one C file before including this and link
+ * nothing, or link libdima. */
+#ifndef DIMA_C_DIMA_H
+#define DIMA_C_DIMA_H
+
+/* Programs written for the original lean on these. */
+#include <assert.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../dima.h"
+
+#ifdef __cplusplus
+#define DIMA_ALIGNOF(T) alignof(T)
+#else
+#define DIMA_ALIGNOF(T) _Alignof(T)
+#endif
+
+/* Creates the head behind DIMA_DEFINE. Before main nobody can handle a failure. */
+static inline dima_head_t *dima_head_define(const char *name, const void *default_value, size_t size, size_t align) {
+    dima_head_options_t options;
+    memset(&options, 0, sizeof(options));
+    options.name = name;
+    options.default_value = default_value;
+    options.type_size = size;
+    options.align = align;
+    dima_head_t *head = NULL;
+    if (dima_head_create(&options, &head) != DIMA_OK) {
+        (void)fprintf(stderr, "dima: DIMA_DEFINE on %s: the head could not be created\n", name);
+        abort();
+    }
+    return head;
+}
+
+/* Programs ignore VAR_VALID's result. Through this the compiler still removes
+ * the pure call, but does not warn that it has no effect. */
+static inline bool dima_value_is_valid(const void *value) {
+    return dima_is_valid(value);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): T and p are a type and a name */
+
+/* At file scope: a head dima_head_T, ready before main, whose values start as
+ * the given initializer. */
+#define DIMA_DEFINE(T, ...)                                                                        \
+    static dima_head_t *dima_head_##T;                                                             \
+    static T dima_default_value_##T = {__VA_ARGS__};                                               \
+    __attribute__((unused)) static inline void dima_cleanup_##T(T *const *variable) {              \
+        dima_release(&dima_head_##T, *variable);                                                   \
+    }                                                                                              \
+    __attribute__((constructor)) static void dima_define_##T(void) {                               \
+        dima_head_##T = dima_head_define(#T, &dima_default_value_##T, sizeof(T), DIMA_ALIGNOF(T)); \
+    }
+
+/* Declares `T *p`, released at the end of its scope. */
+#define VAR(T, p) __attribute__((cleanup(dima_cleanup_##T), unused)) T *p
+
+/* A VAR that holds a new value, or NULL when memory runs out. */
+#define ALLOC(T, p) VAR(T, p) = (T *)dima_head_allocate(dima_head_##T, (sizeof(T) + 7) / 8 * 8)
+
+/* Releases what `p` holds now, unless that is NULL, at the end of the scope. */
+#define DEFER_RELEASE(T, p) VAR(T, dima_deferred_##p) = (p)
+
+#define REF(T, p) ((T *)dima_retain(p))
+#define RELEASE(T, p) dima_release(&dima_head_##T, p)
+#define RESERVE(T, n) dima_reserve(&dima_head_##T, n)
+#define GET_CAPACITY(T) dima_get_active_capacity(dima_head_##T)
+#define GET_USED_COUNT(T) dima_get_used_count(dima_head_##T)
+#define VAR_VALID(p) dima_value_is_valid(p)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#ifndef LIKELY
+#define LIKELY(condition) DIMA_LIKELY(condition)
+#endif
+#ifndef UNLIKELY
+#define UNLIKELY(condition) DIMA_UNLIKELY(condition)
+#endif
+
+#endif
+
+/* Outside the guard: a file may include this header before it defines the switch. */
+#ifdef DIMA_IMPLEMENTATION
+#ifdef __cplusplus
+#error "define DIMA_IMPLEMENTATION in a C file, or link libdima"
+#endif
+#include "../sources.h"
+#endif

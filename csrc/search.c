@@ -1,0 +1,44 @@
+/* Finds the block of an address that may be anything, without reading from it. */
+#include "internal.h"
+
+/* The caller holds the account's lock. */
+static dima_block_t *dima_head_search(const dima_head_t *head, uintptr_t slot, uint64_t *header) {
+    /* The later blocks are the larger. */
+    for (size_t index = head->block_count; index-- > 0;) {
+        dima_block_t *block = head->blocks[index];
+        size_t offset = slot - (uintptr_t)block->base;
+        if (offset < block->bytes && offset >= DIMA_FIRST_OFFSET && offset < DIMA_PEEK(block->untouched) &&
+            (offset - DIMA_FIRST_OFFSET) % head->stride == 0) {
+            *header = DIMA_PEEK(dima_block_slot(block, offset)->header);
+            return block;
+        }
+    }
+    return NULL;
+}
+
+/* Stores the slot's header if it finds the slot, else returns NULL. */
+dima_block_t *dima_head_find_slot(dima_head_t *head, uintptr_t slot, uint64_t *header) {
+    dima_lock_acquire(&head->account->lock);
+    dima_block_t *block = dima_head_search(head, slot, header);
+    dima_lock_release(&head->account->lock);
+    return block;
+}
+
+dima_block_t *dima_process_find_slot(uintptr_t slot, uint64_t *header) {
+    dima_block_t *block = NULL;
+    for (dima_account_t *account = dima_accounts_lock(); account != NULL && block == NULL; account = account->next) {
+        dima_lock_acquire(&account->lock);
+        for (const dima_head_t *head = account->heads; head != NULL && block == NULL; head = head->next) {
+            block = dima_head_search(head, slot, header);
+        }
+        dima_lock_release(&account->lock);
+    }
+    dima_accounts_unlock();
+    return block;
+}
+
+bool dima_is_valid(const void *value) {
+    uint64_t header = DIMA_SLOT_FREE;
+    (void)dima_process_find_slot((uintptr_t)value - sizeof(dima_slot_t), &header);
+    return dima_header_is_live(header);
+}

@@ -1,0 +1,229 @@
+/* A value's life in any kind of head: shared, watched, or with a drop. */
+#include "internal.h"
+
+/* Drops nest this deep, for speed. Beyond it they queue, to bound the stack. */
+#define DIMA_MAX_DROP_DEPTH 32
+
+#define DIMA_QUEUE_LINK_MASK (DIMA_COUNT_MASK | (uint64_t)(DIMA_MAX_BLOCKS - 1) << DIMA_INDEX_SHIFT)
+
+/* The drops of one head that are in progress on one thread. */
+struct dima_drain_t {
+    const dima_head_t *head;
+    dima_drain_t *outer;
+    uint64_t queue; /* a block index and an offset; each queued header holds the next */
+    unsigned depth;
+};
+
+/* Shared heads' drains. Its address also names this thread to the caches. A
+ * second copy of the library has its own, which costs only a second cache. */
+#if defined(__GLIBC__)
+__attribute__((tls_model("initial-exec")))
+#endif
+static _Thread_local dima_drain_t *dima_thread_drains;
+
+static inline uintptr_t dima_thread_owner(void) {
+    return (uintptr_t)&dima_thread_drains;
+}
+
+static inline uint64_t dima_header_freed(const dima_head_t *head, uint64_t header) {
+    return ((header & DIMA_TAG_MASK) + head->stamp_step) | DIMA_SLOT_FREE;
+}
+
+static DIMA_INLINE dima_status_t dima_slot_take_shared(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
+    dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
+    dima_slot_t *slot;
+    if (DIMA_LIKELY(cache != NULL && cache->count > 0)) {
+        slot = dima_cache_pop(cache, bytes);
+        dima_cache_leave(cache);
+    } else {
+        dima_slot_t *refilled = NULL;
+        dima_status_t status = dima_cache_refill(head, cache, dima_thread_owner(), bytes, &refilled);
+        if (status != DIMA_OK) {
+            return status;
+        }
+        slot = refilled;
+    }
+    DIMA_POKE(slot->header, (DIMA_PEEK(slot->header) & DIMA_TAG_MASK) | DIMA_SLOT_SHARED | 1);
+    *taken = slot;
+    return DIMA_OK;
+}
+
+static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, dima_slot_t *slot, size_t bytes) {
+    dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
+    if (DIMA_LIKELY(cache != NULL && cache->count < cache->limit)) {
+        dima_cache_push(cache, slot, bytes);
+        dima_cache_leave(cache);
+    } else {
+        dima_cache_overflow(head, cache, dima_thread_owner(), bytes, slot);
+    }
+}
+
+/* Takes a slot with a count of 1 and unset contents. DIMA_INVALID while closing. */
+dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
+    if ((head->mode & DIMA_MODE_CLOSING) != 0) {
+        return DIMA_INVALID;
+    }
+    dima_status_t status;
+    if (dima_head_is_shared(head)) {
+        status = dima_slot_take_shared(head, bytes, taken);
+    } else {
+        dima_head_return_recent(head);
+        status = dima_head_fill_front(head);
+        if (status == DIMA_OK) {
+            *taken = dima_allocate_in_block(head, head->front, 1);
+        }
+    }
+    if (status == DIMA_OK && (head->mode & DIMA_MODE_WATCHED) != 0) {
+        dima_watch_show(*taken + 1, dima_value_room(bytes));
+    }
+    return status;
+}
+
+/* Gives back a slot that is already marked free. */
+void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes) {
+    if ((head->mode & DIMA_MODE_ZERO) != 0) {
+        memset(slot + 1, 0, dima_value_room(bytes));
+        if ((head->mode & DIMA_MODE_WATCHED) != 0) {
+            dima_watch_hide(slot + 1, dima_value_room(bytes));
+        }
+    } else if ((head->mode & DIMA_MODE_WATCHED) != 0) {
+        dima_watch_bury(&head->host, slot + 1, dima_value_room(bytes));
+    }
+    if (dima_head_is_shared(head)) {
+        dima_slot_give_shared(head, slot, bytes);
+    } else if ((head->mode & (DIMA_MODE_WATCHED | DIMA_MODE_NO_SPARE)) != 0) {
+        dima_block_push(head, block, slot);
+    } else {
+        dima_head_keep_recent(head, block, slot);
+    }
+}
+
+static inline dima_drain_t *dima_head_drain(const dima_head_t *head) {
+    if (!dima_head_is_shared(head)) {
+        return head->drain;
+    }
+    dima_drain_t *drain = dima_thread_drains;
+    while (drain != NULL && drain->head != head) {
+        drain = drain->outer;
+    }
+    return drain;
+}
+
+/* Whether this thread is inside one of the head's drops. */
+bool dima_head_is_dropping(const dima_head_t *head) {
+    return dima_head_drain(head) != NULL;
+}
+
+static DIMA_INLINE void dima_slot_run_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+    head->drop(slot + 1, head->context);
+    DIMA_POKE(slot->header, dima_header_freed(head, DIMA_PEEK(slot->header)));
+    if (DIMA_LIKELY(head->mode == DIMA_MODE_DROP)) {
+        dima_head_keep_recent(head, block, slot);
+    } else {
+        dima_slot_give(head, block, slot, head->type_size);
+    }
+}
+
+/* The link borrows the header's index bits, so queueing needs no memory. */
+static void dima_drain_push(dima_drain_t *drain, const dima_block_t *block, dima_slot_t *slot) {
+    uint64_t header = DIMA_PEEK(slot->header);
+    DIMA_POKE(slot->header, (header & ~DIMA_QUEUE_LINK_MASK) | drain->queue);
+    drain->queue = (header & DIMA_QUEUE_LINK_MASK) | dima_block_offset(block, slot);
+}
+
+__attribute__((noinline)) static void dima_drain_run(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+    dima_drain_t **current = dima_head_is_shared(head) ? &dima_thread_drains : &head->drain;
+    dima_drain_t drain = {.head = head, .outer = *current};
+    *current = &drain;
+    dima_slot_run_drop(head, block, slot);
+    while (drain.queue != 0) {
+        uint64_t link = drain.queue;
+        block = head->blocks[dima_header_index(link)];
+        slot = dima_block_slot(block, (size_t)(link & DIMA_COUNT_MASK));
+        uint64_t header = DIMA_PEEK(slot->header);
+        drain.queue = header & DIMA_QUEUE_LINK_MASK;
+        DIMA_POKE(slot->header, (header & ~DIMA_QUEUE_LINK_MASK) | (link & DIMA_TAG_MASK));
+        dima_slot_run_drop(head, block, slot);
+    }
+    *current = drain.outer;
+}
+
+/* Runs the drop of a dying value, now or before the outermost release returns,
+ * and gives its slot back. */
+void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+    dima_drain_t *drain = dima_head_drain(head);
+    if (drain == NULL) {
+        dima_drain_run(head, block, slot);
+    } else if (DIMA_LIKELY(drain->depth < DIMA_MAX_DROP_DEPTH)) {
+        drain->depth++;
+        dima_slot_run_drop(head, block, slot);
+        drain->depth--;
+    } else {
+        dima_drain_push(drain, block, slot);
+    }
+}
+
+/* Lowers a live value's count. True if that was the last reference: then the
+ * slot is dying if the head has a drop, and else free. */
+static DIMA_INLINE bool dima_slot_decrement(const dima_head_t *head, dima_slot_t *slot, uint64_t header,
+                                            const char *operation) {
+    for (;;) {
+        bool last = (header & DIMA_COUNT_MASK) == 1;
+        uint64_t next = header - 1;
+        if (last) {
+            next = (head->mode & DIMA_MODE_DROP) != 0 ? (header & DIMA_TAG_MASK) | DIMA_SLOT_DYING
+                                                      : dima_header_freed(head, header);
+        }
+        if (!dima_head_is_shared(head)) {
+            DIMA_POKE(slot->header, next);
+            return last;
+        }
+        if (DIMA_LIKELY(
+                __atomic_compare_exchange_n(&slot->header, &header, next, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))) {
+            return last;
+        }
+        if (!dima_header_is_live(header)) {
+            dima_slot_abort_dead(header, operation, head->name);
+        }
+    }
+}
+
+void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const char *operation) {
+    if ((head->mode & DIMA_MODE_CLOSING) != 0) {
+        return;
+    }
+    uint64_t header = DIMA_PEEK(slot->header);
+    if (!dima_header_is_live(header)) {
+        dima_slot_abort_dead(header, operation, head->name);
+    }
+    dima_block_t *block = dima_head_block_of(head, slot, header, operation);
+    if (!dima_slot_decrement(head, slot, header, operation)) {
+        return;
+    }
+    if (head->mode == DIMA_MODE_SHARED) {
+        dima_slot_give_shared(head, slot, bytes);
+    } else if ((head->mode & DIMA_MODE_DROP) == 0) {
+        dima_slot_give(head, block, slot, bytes);
+    } else if (head->drop != NULL) {
+        dima_slot_drop(head, block, slot);
+    } else {
+        head->host.trampoline(head->host.handle, slot);
+    }
+}
+
+void dima_release_slowly(dima_head_t *head, dima_slot_t *slot) {
+    dima_slot_release(head, slot, head->type_size, "dima_release");
+}
+
+void *dima_allocate_slowly(dima_head_t *head) {
+    dima_head_require(head, "dima_allocate");
+    dima_slot_t *slot = NULL;
+    dima_status_t status = head->mode == DIMA_MODE_SHARED ? dima_slot_take_shared(head, head->type_size, &slot)
+                                                          : dima_slot_take(head, head->type_size, &slot);
+    return status == DIMA_OK ? dima_slot_set_default(head, slot, head->value_room) : NULL;
+}
+
+/* The exported twins of the inline functions. */
+extern void *dima_allocate(dima_head_t **head_ref);
+extern void *dima_retain(void *value);
+extern void dima_release(dima_head_t **head_ref, void *value);

@@ -1,0 +1,70 @@
+/* Shows AddressSanitizer and Valgrind which bytes are dead. A watched allocator
+ * leaves the inline paths, so those carry no code for tools, and a library built
+ * without a sanitizer still serves a program built with one. */
+#include "internal.h"
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define DIMA_BUILT_WITH_ASAN
+#endif
+#endif
+
+#if defined(__ELF__) || defined(__SANITIZE_ADDRESS__) || defined(DIMA_BUILT_WITH_ASAN)
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's own names */
+__attribute__((weak)) void __asan_poison_memory_region(const volatile void *memory, size_t size);
+__attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define DIMA_ASAN_IS_RUNNING (__asan_poison_memory_region != NULL)
+#define DIMA_ASAN_HIDE(memory, size) __asan_poison_memory_region(memory, size)
+#define DIMA_ASAN_SHOW(memory, size) __asan_unpoison_memory_region(memory, size)
+#else
+#define DIMA_ASAN_IS_RUNNING false
+#define DIMA_ASAN_HIDE(memory, size) ((void)(memory), (void)(size))
+#define DIMA_ASAN_SHOW(memory, size) ((void)(memory), (void)(size))
+#endif
+
+#if defined(__linux__) && __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#define DIMA_VALGRIND_IS_RUNNING (RUNNING_ON_VALGRIND != 0)
+#define DIMA_VALGRIND_HIDE(memory, size) ((void)VALGRIND_MAKE_MEM_NOACCESS(memory, size))
+#define DIMA_VALGRIND_SHOW(memory, size) ((void)VALGRIND_MAKE_MEM_UNDEFINED(memory, size))
+#else
+#define DIMA_VALGRIND_IS_RUNNING false
+#define DIMA_VALGRIND_HIDE(memory, size) ((void)0)
+#define DIMA_VALGRIND_SHOW(memory, size) ((void)0)
+#endif
+
+#define DIMA_DEAD_BYTE 0xdd
+
+bool dima_watch_is_wanted(const dima_host_t *host) {
+    if (host->trampoline != NULL) {
+        return host->watched;
+    }
+    if (DIMA_ASAN_IS_RUNNING) {
+        return true;
+    }
+    return DIMA_VALGRIND_IS_RUNNING;
+}
+
+void dima_watch_hide(const void *memory, size_t size) {
+    if (DIMA_ASAN_IS_RUNNING) {
+        DIMA_ASAN_HIDE(memory, size);
+    }
+    DIMA_VALGRIND_HIDE(memory, size);
+}
+
+void dima_watch_show(const void *memory, size_t size) {
+    if (DIMA_ASAN_IS_RUNNING) {
+        DIMA_ASAN_SHOW(memory, size);
+    }
+    DIMA_VALGRIND_SHOW(memory, size);
+}
+
+/* Hides memory that held values. Parts of it may be hidden already. */
+void dima_watch_bury(const dima_host_t *host, void *memory, size_t size) {
+    if (host->fills) {
+        dima_watch_show(memory, size);
+        memset(memory, DIMA_DEAD_BYTE, size);
+    }
+    dima_watch_hide(memory, size);
+}

@@ -1,0 +1,2 @@
+/* For cgo packages that share dima's allocators with their own C code. */
+#include "csrc/dima.h"

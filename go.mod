@@ -1,0 +1,9 @@
+module github.com/dima/dima
+
+go 1.25.0
+
+require (
+	github.com/ebitengine/purego v0.11.3 // indirect
+	github.com/stretchr/testify v1.12.1 // indirect
+	pgregory.net/rapid v1.3.0 // indirect
+)

@@ -1,0 +1,66 @@
+package dima
+
+import (
+	"fmt"
+	"reflect"
+	"unsafe"
+)
+
+// A Ptr is a link to a stack value that other values in C memory can hold. It is
+// uncounted and unchecked, and valid until a roll-back passes its value. The
+// zero Ptr is nil.
+type Ptr[T any] struct {
+	_   [0]*T
+	ptr uintptr
+}
+
+// PtrTo returns a link to *p. It panics with [ErrForeignPointer] unless p is nil
+// or live in s; append, for one, may have moved it to the Go heap.
+func PtrTo[T any](s *Stack, p *T) Ptr[T] {
+	address := uintptr(unsafe.Pointer(p))
+	if address != 0 && !s.holds(address, unsafe.Sizeof(*p)) {
+		panic(s.failed("PtrTo", fmt.Errorf("%w: this %s is not live in the stack", ErrForeignPointer, reflect.TypeFor[*T]())))
+	}
+	return Ptr[T]{ptr: address}
+}
+
+// Get returns the value, or nil if p is nil.
+func (p Ptr[T]) Get() *T { return (*T)(pointerAt(p.ptr)) }
+
+// IsNil reports whether p is the zero Ptr.
+func (p Ptr[T]) IsNil() bool { return p.ptr == 0 }
+
+func (s *Stack) holds(address, size uintptr) bool {
+	c := s.mustBeOpen("PtrTo")
+	inTopSegment := address >= c.bottom && address <= c.top && size <= c.top-address
+	return inTopSegment || cStackHolds(c, address, size)
+}
+
+// A Span is an array on a stack that other values in C memory can hold. Like a
+// [Ptr], it is uncounted, unchecked and valid until the roll-back. The zero Span
+// is empty.
+type Span[T any] struct {
+	_     [0]*T
+	first uintptr
+	len   int
+}
+
+// Copy copies src onto the stack. If *T is a [Dropper], the stack drops the
+// copies, last to first. It panics as [Alloc] does.
+func Copy[T any](s *Stack, src []T) Span[T] {
+	p, info, err := s.place("Copy", (*T)(nil), len(src))
+	if err != nil {
+		panic(err)
+	}
+	copy(unsafe.Slice((*T)(p), len(src)), src)
+	for i := 0; len(info.gaps) != 0 && i < len(src); i++ {
+		info.clearGaps(unsafe.Add(p, uintptr(i)*info.size))
+	}
+	return Span[T]{first: uintptr(p), len: len(src)}
+}
+
+// Get returns the elements, with cap equal to len.
+func (v Span[T]) Get() []T { return unsafe.Slice((*T)(pointerAt(v.first)), v.len) }
+
+// Len returns the number of elements.
+func (v Span[T]) Len() int { return v.len }

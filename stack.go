@@ -1,0 +1,271 @@
+package dima
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+// StackOptions configures [NewStack] and [NewDoubleEndedStack].
+type StackOptions struct {
+	// Grow adds a segment when the stack is full. Values never move.
+	Grow bool
+	// LimitBytes bounds [Stack.Cap]. 0 is no limit.
+	LimitBytes int
+}
+
+// A Stack holds values of any type in C memory, and drops them newest first when
+// it rolls back. It belongs to one goroutine at a time.
+//
+// While it rolls back, allocating on it, resetting it and closing it are refused
+// with [ErrReentrant]. Once it is closed they are refused with [ErrClosed].
+type Stack struct {
+	_       noCopy
+	profile stackProfile
+	race    raceToken
+	c       *stack // nil once closed
+	isHalf  bool
+	handle  handleID
+	subject string // in errors
+}
+
+// A Marker is a place that its stack can roll back to, any number of times.
+type Marker struct {
+	stackID uint64
+	epoch   uint64
+	offset  uintptr
+	drops   uintptr
+}
+
+// Offset returns the index of the first byte that was unused when m was taken.
+func (m Marker) Offset() int { return int(m.offset) }
+
+// NewStack returns an empty stack of capacity bytes; nil opts make it fixed-size.
+// A value takes its size and padding, and 16 bytes more if it has a Drop.
+func NewStack(capacity int, opts *StackOptions) (*Stack, error) {
+	s := &Stack{subject: "a stack"}
+	if opts == nil {
+		opts = new(StackOptions)
+	}
+	if err := s.open(capacity, *opts); err != nil {
+		return nil, failed("NewStack", s.subject, err)
+	}
+	return s, nil
+}
+
+func (opts StackOptions) check(capacity int) error {
+	if capacity < 0 || opts.LimitBytes < 0 {
+		return fmt.Errorf("%w: capacity %d, LimitBytes %d", ErrInvalidSize, capacity, opts.LimitBytes)
+	}
+	return nil
+}
+
+func (s *Stack) open(capacity int, opts StackOptions) error {
+	if err := opts.check(capacity); err != nil {
+		return err
+	}
+	if err := loadLibrary(); err != nil {
+		return err
+	}
+	s.handle = addHandle(s)
+	options := stackOptions{uintptr(capacity), uintptr(opts.LimitBytes), testBacking, opts.Grow}
+	var st status
+	if s.c, st = cStackCreate(&options, newHost(s.handle)); st != statusOK {
+		s.handle.delete()
+	}
+	return st.err()
+}
+
+func (s *Stack) failed(op string, err error) error {
+	if s.subject == "" {
+		return failed(op, "a zero Stack", err)
+	}
+	return failed(op, s.subject, err)
+}
+
+// refusal returns why the stack cannot change now, or nil.
+func (s *Stack) refusal() error {
+	s.race.write()
+	switch {
+	case s.c == nil:
+		return ErrClosed
+	case s.c.rollingBack:
+		return ErrReentrant
+	}
+	return nil
+}
+
+func (s *Stack) mustBeOpen(op string) *stack {
+	s.race.write()
+	if s.c == nil {
+		panic(s.failed(op, ErrClosed))
+	}
+	return s.c
+}
+
+func (s *Stack) mustBeIdle(op string) *stack {
+	if err := s.refusal(); err != nil {
+		panic(s.failed(op, err))
+	}
+	return s.c
+}
+
+// Marker returns the current top.
+func (s *Stack) Marker() Marker { return s.mustBeOpen("Marker").marker() }
+
+// ResetTo drops every value above m, newest first. If m is from another stack,
+// or an earlier reset went below it, ResetTo panics with [ErrBadMarker] and
+// changes nothing.
+func (s *Stack) ResetTo(m Marker) {
+	if !s.mustBeIdle("ResetTo").accepts(m) {
+		panic(s.failed("ResetTo", fmt.Errorf("%w: offset %d is another stack's, or a reset went below it", ErrBadMarker, m.offset)))
+	}
+	s.rollBack(m)
+}
+
+// Reset drops every value, newest first.
+func (s *Stack) Reset() {
+	s.mustBeIdle("Reset")
+	s.rollBack(Marker{})
+}
+
+// Scope runs f, then rolls back what f allocated, on a panic too. If f itself
+// reset the stack to below where it began, Scope leaves the stack as f did.
+func (s *Stack) Scope(f func()) {
+	m := s.mustBeIdle("Scope").marker()
+	returned := false
+	defer func() {
+		if !returned {
+			s.unwindScope(m, recover())
+		}
+	}()
+	f()
+	returned = true
+	s.leaveScope(m)
+}
+
+func (s *Stack) leaveScope(m Marker) {
+	if s.refusal() == nil && s.c.accepts(m) {
+		s.rollBack(m)
+	}
+}
+
+// unwindScope leaves a scope whose function panicked or called Goexit. That
+// panic is the first, so it goes on in place of any from a Drop.
+func (s *Stack) unwindScope(m Marker, firstPanic any) {
+	left := false
+	resume(func() {
+		if !left {
+			left = true
+			s.leaveScope(m)
+		}
+	}, firstPanic)
+}
+
+// rollBack goes down to a marker that the idle stack accepts.
+func (s *Stack) rollBack(m Marker) {
+	c := s.c
+	if !c.hasRoomForCut(m.offset) && !cStackGrowCuts(c) {
+		panic(s.failed("ResetTo", ErrOutOfMemory))
+	}
+	s.profile.removeFrom(m.offset)
+	if c.drops != m.drops {
+		c.dropAndRewind(m)
+	} else {
+		c.rewind(m.offset)
+	}
+}
+
+func (c *stack) dropAndRewind(m Marker) {
+	c.beginRollBack()
+	defer func() {
+		if c.rollingBack {
+			resume(func() { c.finishRollBack(m) }, recover())
+		}
+	}()
+	c.finishRollBack(m)
+}
+
+func (c *stack) beginRollBack() { c.rollingBack, c.limit = true, 0 }
+
+func (c *stack) finishRollBack(m Marker) {
+	c.dropDownTo(m.drops)
+	c.rollingBack, c.limit = false, c.openLimit
+	c.rewind(m.offset)
+}
+
+func (c *stack) dropDownTo(drops uintptr) {
+	for c.drops != drops {
+		record := c.popRecord()
+		if record.previous&recordGo == 0 {
+			cRecordRun(record)
+			continue
+		}
+		info := dropTypeAt(record.action >> countBits)
+		value := unsafe.Add(unsafe.Pointer(record), unsafe.Sizeof(*record))
+		if count := uintptr(record.action % (1 << countBits)); count == 1 {
+			info.drop(value)
+		} else {
+			info.dropElements(value, count)
+		}
+	}
+}
+
+// calledFromC finishes a roll-back that C began.
+func (s *Stack) calledFromC(subject unsafe.Pointer) { s.rollBack(*(*Marker)(subject)) }
+
+// Len returns the bytes in use: 0 once closed.
+func (s *Stack) Len() int {
+	if s.race.read(); s.c == nil {
+		return 0
+	}
+	return int(s.c.used())
+}
+
+// Cap returns the bytes held, in all segments: 0 once closed.
+func (s *Stack) Cap() int {
+	if s.race.read(); s.c == nil {
+		return 0
+	}
+	return int(cStackCapacity(s.c))
+}
+
+// Base returns the bottom, aligned to 64. In a fixed-size stack, Base plus a
+// marker's Offset is the top.
+func (s *Stack) Base() unsafe.Pointer { return cStackBase(s.mustBeOpen("Base")) }
+
+// Trim gives the segments above the top back to the system.
+func (s *Stack) Trim() { cStackTrim(s.mustBeIdle("Trim")) }
+
+// Close drops every value, newest first, and frees the stack's memory. A second
+// Close does nothing. Half of a [DoubleEndedStack] returns [ErrCloseHalf].
+func (s *Stack) Close() error {
+	if s.isHalf {
+		return s.failed("Close", ErrCloseHalf)
+	}
+	return closeStacks(s)
+}
+
+// closeStacks drops the values of each stack in turn. It frees none until the
+// end, because a later stack's Drops may still read an earlier one's memory.
+func closeStacks(stacks ...*Stack) error {
+	for _, s := range stacks {
+		if err := s.refusal(); s.c == nil && s.subject != "" {
+			return nil
+		} else if err != nil {
+			return s.failed("Close", err)
+		}
+	}
+	finish(func() {
+		for _, s := range stacks {
+			s.c.beginRollBack()
+			s.c.dropDownTo(0)
+		}
+		for _, s := range stacks {
+			s.profile.removeFrom(0)
+			cStackFree(s.c)
+			s.c = nil
+			s.handle.delete()
+		}
+	})
+	return nil
+}
