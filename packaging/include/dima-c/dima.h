@@ -1,0 +1,1 @@
+#include "../dima/dima-c/dima.h"
