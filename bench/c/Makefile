@@ -1,0 +1,35 @@
+# Builds one program for each contestant, so that no two allocators share a process:
+#   $(OUT)/c-pool-SIZE-CONTESTANT and $(OUT)/c-stack-CONTESTANT
+ROOT := ../..
+OUT := $(ROOT)/build/bench
+FLAGS := -std=c11 -O2 -pthread -fno-plt
+PROGRAM_FLAGS := $(FLAGS) -D_GNU_SOURCE -I$(ROOT)/csrc -Wall -Wextra -Wpedantic -Wshadow -Wconversion
+LIBRARY := $(ROOT)/dima.c $(wildcard $(ROOT)/csrc/*.[ch] $(ROOT)/csrc/dima-c/*.h)
+COMMON := harness.c harness.h Makefile $(OUT)/dima.o $(OUT)/libdima.so
+
+# Peers are linked statically where Debian ships an archive.
+with_dima := $(OUT)/dima.o
+with_macros := -DWITH_MACROS $(OUT)/dima.o
+with_so := -L$(OUT) -ldima -Wl,-rpath,'$$ORIGIN'
+with_glibc := -DWITH_GLIBC
+with_mimalloc := -DWITH_MIMALLOC -lmimalloc
+with_jemalloc := -DWITH_JEMALLOC -l:libjemalloc_pic.a -lstdc++ -lm
+with_tcmalloc := -DWITH_TCMALLOC -l:libtcmalloc_minimal.a -lstdc++ -lm
+# gcc would merge two of its stores into one that the next load must wait for.
+with_obstack := -DWITH_OBSTACK -fno-tree-vectorize
+with_apr = -DWITH_APR $(shell pkg-config --cflags --libs apr-1)
+
+$(OUT)/c-pool-%: pool.c pool_contestant.h $(COMMON)
+	$(CC) $(PROGRAM_FLAGS) -DVALUE_SIZE=$(firstword $(subst -, ,$*)) -o $@ pool.c harness.c $(with_$(lastword $(subst -, ,$*)))
+
+$(OUT)/c-stack-%: stack.c stack_contestant.h $(COMMON)
+	$(CC) $(PROGRAM_FLAGS) -o $@ stack.c harness.c $(with_$*)
+
+$(OUT)/dima.o: $(LIBRARY) | $(OUT)
+	$(CC) $(FLAGS) -c -o $@ $<
+
+$(OUT)/libdima.so: $(LIBRARY) | $(OUT)
+	$(CC) $(FLAGS) -shared -fPIC -fno-semantic-interposition -Wl,-Bsymbolic -o $@ $<
+
+$(OUT):
+	mkdir -p $@
