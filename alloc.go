@@ -7,25 +7,29 @@ import (
 
 // Alloc copies v onto the stack. The result is valid until a roll-back passes
 // it, and is not checked. Alloc panics with the error that [TryAlloc] would return.
-func Alloc[T any](s *Stack, v T) *T {
-	return (*T)(inlined(func() unsafe.Pointer {
-		if c := s.c; c != nil && !raceEnabled && keyOf((*T)(nil)).isPlain() {
-			if address := c.bump(unsafe.Sizeof(v), unsafe.Alignof(v), 0); address != 0 {
-				p := pointerAt(address)
-				*(*T)(p) = v
-				return p
+func Alloc[T any](s *Stack, v T) (p *T) {
+	inlined(func() {
+		key := keyOf((*T)(nil))
+		if c, info := s.c, knownTypes[key.hash()].Load(); c != nil && info != nil && info.stackKey == key && !raceEnabled {
+			var address uintptr
+			if info.dropIndex == 0 {
+				address = c.bump(unsafe.Sizeof(v), unsafe.Alignof(v), 0)
+			} else if address = c.bump(unsafe.Sizeof(v), recordAlign, recordSize); address != 0 {
+				c.pushRecord(address, info.dropIndex, 1)
+			}
+			if address != 0 {
+				p = (*T)(pointerAt(address))
+				*p = v
+				info.clearGaps(unsafe.Pointer(p))
+				return
 			}
 		}
-		p, info, err := s.place("Alloc", (*T)(nil), 1)
-		if err != nil {
+		var err error
+		if p, err = TryAlloc(s, v); err != nil {
 			panic(err)
 		}
-		*(*T)(p) = v
-		if len(info.gaps) != 0 {
-			info.clearGaps(p)
-		}
-		return p
-	}))
+	})
+	return
 }
 
 // TryAlloc is [Alloc], but returns [ErrStackFull], [ErrLimit], [ErrOutOfMemory],
@@ -101,7 +105,7 @@ func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeInfo,
 	size, ok := info.arraySize(n)
 	align, lead := info.align, uintptr(0)
 	if info.drop != nil && n != 0 {
-		align, lead = max(align, 8), unsafe.Sizeof(dropRecord{})
+		align, lead = recordAlign, recordSize
 	}
 
 	s.race.write()

@@ -39,8 +39,6 @@ type PoolOptions[T any] struct {
 type Pool[T any] struct {
 	_ noCopy
 	owner
-	smallDefault [smallValue / 8]uint64
-	largeDefault []byte // nil if it is all zeros
 }
 
 // Values up to this size get their default a word at a time.
@@ -109,9 +107,9 @@ func (p *Pool[T]) open(opts *PoolOptions[T], info *typeInfo) error {
 		info.clearGaps(unsafe.Pointer(&defaultBytes[0]))
 	}
 	if info.size <= smallValue {
-		copy(bytesAt(unsafe.Pointer(&p.smallDefault), smallValue), defaultBytes)
+		copy(bytesAt(unsafe.Pointer(&p.defaults.small), smallValue), defaultBytes)
 	} else {
-		p.largeDefault = defaultBytes
+		p.defaults.large = defaultBytes
 	}
 
 	options := headOptions{
@@ -140,82 +138,77 @@ func (p *Pool[T]) open(opts *PoolOptions[T], info *typeInfo) error {
 // New returns a reference to a new copy of the default value, with a count of 1.
 // It panics with the error that [Pool.TryNew] would return.
 func (p *Pool[T]) New() Ref[T] {
-	r, err := p.TryNew()
-	if err != nil {
-		panic(err)
-	}
-	return r
+	r, _ := p.newValue(unsafe.Sizeof(*new(T)), true)
+	return Ref[T]{ref: r}
 }
 
 // TryNew is [Pool.New], but returns [ErrLimit], [ErrOutOfMemory] or [ErrClosed].
 func (p *Pool[T]) TryNew() (Ref[T], error) {
-	var (
-		b      *block
-		s      *slot
-		offset uintptr
-		header uint64
-	)
-	switch h := p.head; {
-	case h != nil && !raceEnabled && h.recent != nil && h.isWorthFilling(h.recentBlock):
-		b, s = h.recentBlock, h.recent
-		link(&h.recent, nil)
-		offset, header = b.offset(s), s.header-(slotFree-1)
-		s.header = header
-	case h != nil && !raceEnabled && h.recent == nil && h.mode&modeNotInline == 0 && h.front != nil:
-		b = h.front
-		offset, header = b.takeSlot(h.stride)
-		h.countTaken(b)
-		s = b.slot(offset)
-		s.header = header&tagMask | 1
-	default:
-		var err error
-		if s, err = p.take(); err != nil {
-			return Ref[T]{}, err
-		}
-		b = h.blockOf(s)
-		offset, header = b.offset(s), s.header
-	}
-
-	// Bytes, not a T: Go's own store may skip padding, or run a write barrier on garbage.
-	switch size := unsafe.Sizeof(*new(T)); {
-	case size <= smallValue:
-		copyWords((*[smallValue / 8]uint64)(s.value()), &p.smallDefault, size)
-	case p.largeDefault == nil:
-		clear(bytesAt(s.value(), size))
-	default:
-		copy(bytesAt(s.value(), size), p.largeDefault)
-	}
-	profileAdd(s)
-	return Ref[T]{ref: b.ref(offset, header)}, nil
+	r, err := p.newValue(unsafe.Sizeof(*new(T)), false)
+	return Ref[T]{ref: r}, err
 }
 
-// copyWords copies the words that size covers. The size is a constant in each
-// caller, so only the stores remain.
-func copyWords(to, from *[smallValue / 8]uint64, size uintptr) {
-	inlined(func() unsafe.Pointer {
-		to[0] = from[0]
+// newValue is dima_head_allocate. With must, it panics in place of an error.
+func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
+	inlined(func() {
+		var s *slot
+		if h := o.head; h != nil && !raceEnabled && h.mayTakeRecent() {
+			r, s = h.takeRecent()
+		} else if h != nil && !raceEnabled && h.mayAllocateInBlock() {
+			r, s = h.allocateInBlock(h.front)
+		} else if r, s, err = o.take(); err != nil {
+			if must {
+				panic(err)
+			}
+			return
+		}
+		o.defaults.copyTo(s, size)
+		profileAdd(s)
+	})
+	return
+}
+
+// A defaultValue is bytes, not a T: Go's own store may skip padding, or run a
+// write barrier on garbage.
+type defaultValue struct {
+	small [smallValue / 8]uint64
+	large []byte // nil if it is all zeros
+}
+
+// The size is a constant in each caller, so only the stores remain.
+func (d *defaultValue) copyTo(s *slot, size uintptr) {
+	inlinedPart(func() {
+		if size > smallValue {
+			if d.large == nil {
+				clear(bytesAt(s.value(), size))
+			} else {
+				copy(bytesAt(s.value(), size), d.large)
+			}
+			return
+		}
+		to := (*[smallValue / 8]uint64)(s.value())
+		to[0] = d.small[0]
 		if size > 8 {
-			to[1] = from[1]
+			to[1] = d.small[1]
 		}
 		if size > 16 {
-			to[2] = from[2]
+			to[2] = d.small[2]
 		}
 		if size > 24 {
-			to[3] = from[3]
+			to[3] = d.small[3]
 		}
 		if size > 32 {
-			to[4] = from[4]
+			to[4] = d.small[4]
 		}
 		if size > 40 {
-			to[5] = from[5]
+			to[5] = d.small[5]
 		}
 		if size > 48 {
-			to[6] = from[6]
+			to[6] = d.small[6]
 		}
 		if size > 56 {
-			to[7] = from[7]
+			to[7] = d.small[7]
 		}
-		return nil
 	})
 }
 

@@ -22,7 +22,7 @@ func NewHandle[T any](v T) Handle[T] { return Handle[T]{handle: addHandle(v)} }
 // Get returns the value. It panics with [ErrStaleRef] if h is nil or deleted.
 func (h Handle[T]) Get() T {
 	entry := h.handle.entry()
-	if entry == nil {
+	if entry == nil || h.handle == 0 {
 		panic(staleHandle("Get", reflect.TypeFor[T]()))
 	}
 	boxed := entry.value
@@ -60,9 +60,10 @@ type handleEntry struct {
 	value any
 }
 
-// Chunk n of the table holds the indexes that are n bits long, so the table
-// grows without moving. Index 0 has no entry.
+// Past the first entries, chunk n holds the indexes that are n bits long, so the
+// table grows without moving. Index 0 is never handed out.
 var handles struct {
+	first  [1024]handleEntry
 	chunks [33]atomic.Pointer[[]handleEntry]
 	_      [64]byte // keeps the writes below away from readers of the above
 	free   atomic.Uint64
@@ -77,6 +78,9 @@ func (id handleID) entry() *handleEntry { return handleAt(id.index()) }
 
 // handleAt returns nil for an index that has no entry.
 func handleAt(index uint32) *handleEntry {
+	if index < uint32(len(handles.first)) {
+		return &handles.first[index]
+	}
 	chunk := handles.chunks[bits.Len32(index)].Load()
 	if chunk == nil {
 		return nil
@@ -115,7 +119,7 @@ func freshHandle() handleID {
 		panic(failed("NewHandle", "the handle table", ErrLimit))
 	}
 	length := bits.Len64(index)
-	if handles.chunks[length].Load() == nil {
+	if handleAt(uint32(index)) == nil {
 		chunk := make([]handleEntry, 1<<(length-1))
 		handles.chunks[length].CompareAndSwap(nil, &chunk)
 	}

@@ -89,6 +89,16 @@ type Slice[T any] struct {
 // It fails with [ErrLimit], after which a cache can evict and try again, or with
 // [ErrOutOfMemory], [ErrInvalidSize], [ErrGoPointer], [ErrNeedsDrop] or [ErrClosed].
 func NewSlice[T any](h *Heap, n int) (Slice[T], error) {
+	if info := keyOf((*T)(nil)).cachedInfo(); info != nil && info.isPlainArray && !watched && !raceEnabled && h.c != nil {
+		if size := uintptr(n) * unsafe.Sizeof(*new(T)); uint(n) <= coarseSizes {
+			if class := h.c.findClass(size); class != nil && class.mode == modeShared {
+				if r, s, st := class.takeShared(size); st == statusOK {
+					s.initArray(0, size)
+					return Slice[T]{slice: r}, nil
+				}
+			}
+		}
+	}
 	r, err := h.newArray((*T)(nil), n)
 	return Slice[T]{slice: r}, err
 }
@@ -97,13 +107,10 @@ func NewSlice[T any](h *Heap, n int) (Slice[T], error) {
 // reference is held. It returns nil if s is nil, and panics with [ErrStaleRef]
 // if s has been released.
 func (s Slice[T]) Get() []T {
-	found := s.slice.find()
-	if found == nil {
-		if s.slice == 0 {
-			return nil
-		}
-		panic(s.slice.stale("Get", (*[]T)(nil)))
+	if s.slice == 0 {
+		return nil
 	}
+	found := s.slice.mustFind("Get", (*[]T)(nil))
 	return unsafe.Slice((*T)(found.value()), found.arrayLen(unsafe.Sizeof(*new(T))))
 }
 
@@ -139,6 +146,15 @@ func (s *slot) arrayLen(elementSize uintptr) uintptr {
 	return s.arraySize() / elementSize
 }
 
+func (s *slot) initArray(dropIndex uint32, size uintptr) {
+	*s.arrayWord() = uint64(dropIndex)<<countBits | uint64(size)
+	if size <= 16 && !watched { // the least that a slot holds, and no call
+		*(*[16]byte)(s.value()) = [16]byte{}
+	} else {
+		clear(bytesAt(s.value(), size))
+	}
+}
+
 func dropArray(value unsafe.Pointer) {
 	s := slotOf(value)
 	if index := s.arrayDropIndex(); index != 0 {
@@ -160,10 +176,7 @@ func (c *heap) findClass(size uintptr) *head {
 }
 
 func (h *Heap) newArray(witness any, n int) (ref, error) {
-	info := keyOf(witness).cachedInfo()
-	if info == nil {
-		info = infoOf(witness)
-	}
+	info := infoOf(witness)
 	h.raceUse()
 	size, ok := info.arraySize(n)
 	switch {
@@ -177,26 +190,19 @@ func (h *Heap) newArray(witness any, n int) (ref, error) {
 		size = wordSize
 	}
 
+	var r ref
 	var s *slot
 	class, st := h.c.findClass(size), statusOK
 	if class == nil {
 		class, st = cHeapOpenClass(h.c, size)
 	}
-	if st == statusOK && !watched {
-		s, st = class.takeShared(size)
-	} else if st == statusOK {
-		s, st = cSlotTake(class, size)
+	if st == statusOK {
+		r, s, st = class.take(size)
 	}
 	if st != statusOK {
 		return 0, failed("NewSlice", h.subject, st.err())
 	}
-
-	*s.arrayWord() = uint64(info.dropIndex)<<countBits | uint64(size)
-	if size <= 16 && !watched { // the least that a slot holds, and no call
-		*(*[16]byte)(s.value()) = [16]byte{}
-	} else {
-		clear(bytesAt(s.value(), size))
-	}
+	s.initArray(info.dropIndex, size)
 	if info.size == 0 {
 		*(*uintptr)(s.value()) = uintptr(n)
 	}
@@ -204,10 +210,18 @@ func (h *Heap) newArray(witness any, n int) (ref, error) {
 		h.hasDrops.Store(true)
 	}
 	profileAdd(s)
-	return class.refOf(s), nil
+	return r, nil
 }
 
 func (r ref) releaseArray(witness any) {
+	if b := r.block(); r.offset() < b.untouched && !watched && !raceEnabled {
+		s := b.slot(r.offset())
+		if header, word := s.header, *s.arrayWord(); r.hasStamp(header) && uint32(header) == slotShared|1 && word < 1<<countBits &&
+			atomic.CompareAndSwapUint64(&s.header, header, headerFreed(header)) {
+			b.head.giveShared(r, uintptr(word))
+			return
+		}
+	}
 	b, s := r.block(), r.find()
 	if s == nil {
 		r.refuseRelease(witness)
@@ -218,9 +232,7 @@ func (r ref) releaseArray(witness any) {
 	case !r.decrement(s, needsDrop, witness):
 	case needsDrop:
 		b.goOwner().dropDying(r)
-	case watched:
-		b.head.give(b, s, s.arraySize())
 	default:
-		b.head.giveShared(s, s.arraySize())
+		b.head.give(r, b, s, s.arraySize())
 	}
 }

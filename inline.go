@@ -7,8 +7,16 @@ import (
 )
 
 // The hot operations, which run on C's structs without a cgo call. Each has a
-// twin of the same name in csrc/, where the reasons are given. They come in
-// small pieces because the compiler inlines only small functions.
+// twin of the same name in csrc/, where the reasons are given.
+
+// inlined calls f. The compiler inlines a function only up to a small budget,
+// but does not count a closure against it, and gives a closure that is called
+// once ten times as much. So a body wrapped in this is compiled into the caller.
+func inlined(f func()) { f() }
+
+// inlinedPart is inlined for a function that is called from such a body, where a
+// second inlined would look like recursion. There is no third level.
+func inlinedPart(f func()) { f() }
 
 func (s *slot) value() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(s), unsafe.Sizeof(*s)) }
 
@@ -30,49 +38,63 @@ func (h *head) blockOf(s *slot) *block { return h.blocks[s.header>>indexShift&in
 
 func (h *head) isWorthFilling(b *block) bool { return b == h.front || b.used > b.capacity/8 }
 
-// takeSlot and countTaken are dima_allocate_in_block. takeSlot returns the
-// slot's offset and a header that has its tag.
-func (b *block) takeSlot(stride uintptr) (offset uintptr, header uint64) {
-	if offset = uintptr(b.firstFree); offset != 0 {
-		header = b.slot(offset).header
-		b.firstFree = uint32(header) & countMask
-		return offset, header
-	}
-	offset = b.untouched
-	b.untouched += stride
-	return offset, b.freshHeader
+// allocateInBlock takes a slot from the head's front, with a count of 1.
+func (h *head) allocateInBlock(b *block) (r ref, s *slot) {
+	inlinedPart(func() {
+		offset, header := uintptr(b.firstFree), b.freshHeader
+		if offset != 0 {
+			s = b.slot(offset)
+			header = s.header & tagMask
+			b.firstFree = uint32(s.header) & countMask
+		} else {
+			offset = b.untouched
+			s = b.slot(offset)
+			b.untouched = offset + h.stride
+		}
+		r = b.ref(offset, header)
+		s.header = header + 1
+		h.used++
+		if b.used++; b.used == b.capacity {
+			link(&h.front, b.next)
+		}
+	})
+	return
 }
 
-func (h *head) countTaken(b *block) {
-	h.used++
-	if b.used++; b.used == b.capacity {
-		link(&h.front, b.next)
-	}
+func (h *head) mayAllocateInBlock() bool {
+	return h.recent == nil && h.front != nil && h.mode&modeNotInline == 0
 }
 
-// push reports whether the block must now be relisted.
+func (h *head) mayTakeRecent() bool { return h.recent != nil && h.isWorthFilling(h.recentBlock) }
+
+func (h *head) takeRecent() (ref, *slot) {
+	s := h.recent
+	link(&h.recent, nil)
+	s.header -= slotFree - 1
+	return h.recentRef, s
+}
+
+// push puts a slot, already marked free, on its block's list. It reports whether
+// the block must now be relisted.
 func (h *head) push(b *block, s *slot) bool {
-	s.header |= uint64(b.firstFree)
-	b.firstFree = uint32(b.offset(s))
+	used, next := b.used, b.firstFree
+	b.used, b.firstFree = used-1, uint32(b.offset(s))
+	s.header |= uint64(next)
 	h.used--
-	used := b.used
-	b.used = used - 1
 	return used == b.capacity || used == 1
 }
 
-// swapRecent is the first half of dima_head_keep_recent: the caller pushes the
-// older slot, if there is one.
-func (h *head) swapRecent(b *block, s *slot) (olderBlock *block, older *slot) {
-	olderBlock, older = h.recentBlock, h.recent
-	link(&h.recentBlock, b)
-	link(&h.recent, s)
-	return olderBlock, older
-}
-
-func (h *head) keepRecent(b *block, s *slot) {
-	if b, s = h.swapRecent(b, s); s != nil && h.push(b, s) {
-		h.relist(b)
-	}
+// keepRecent keeps the slot that r named, already marked free, for the next value.
+func (h *head) keepRecent(r ref, b *block, s *slot) {
+	inlinedPart(func() {
+		olderBlock, older := h.recentBlock, h.recent
+		h.recentRef = r + stampStep
+		link(&h.recentBlock, b)
+		link(&h.recent, s)
+		if older != nil && h.push(olderBlock, older) {
+			h.relist(olderBlock)
+		}
+	})
 }
 
 func (h *head) pushFront(b *block) {
@@ -147,30 +169,29 @@ const (
 	remoteFence = isX86 && (runtime.GOOS == "linux" || runtime.GOOS == "android")
 )
 
-func (h *head) findCache(owner uintptr) *cache {
-	bucket := &h.caches[uint64(owner)*0x9e3779b97f4a7c15>>(64-cacheBucketBits)]
-	c := (*cache)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(bucket))))
-	for c != nil && c.owner != owner {
-		c = c.next
-	}
-	return c
-}
-
-// enter returns c, or nil if c is nil or may not be used now.
-func (c *cache) enter() *cache {
-	if c == nil || atomic.LoadUint32(&c.busy) != 0 {
-		return nil
-	}
-	if remoteFence {
-		c.busy = 1
-	} else {
-		atomic.StoreUint32(&c.busy, 1)
-	}
-	if atomic.LoadUint32(&c.stopped) != 0 {
-		c.leave()
-		return nil
-	}
-	return c
+// enterCache returns nil if the owner has no cache, or may not use it now.
+func (h *head) enterCache(owner uintptr) (entered *cache) {
+	inlinedPart(func() {
+		bucket := (*[1 << cacheBucketBits]unsafe.Pointer)(unsafe.Pointer(h.caches))
+		c := (*cache)(atomic.LoadPointer(&bucket[uint64(owner)*0x9e3779b97f4a7c15>>(64-cacheBucketBits)]))
+		for c != nil && c.owner != owner {
+			c = c.next
+		}
+		if c == nil || atomic.LoadUint32(&c.busy) != 0 {
+			return
+		}
+		if remoteFence {
+			c.busy = 1
+		} else {
+			atomic.StoreUint32(&c.busy, 1)
+		}
+		if atomic.LoadUint32(&c.stopped) != 0 {
+			c.leave()
+			return
+		}
+		entered = c
+	})
+	return
 }
 
 func (c *cache) leave() {
@@ -181,75 +202,85 @@ func (c *cache) leave() {
 	}
 }
 
-func (c *cache) at(index uintptr) **slot {
-	return (**slot)(unsafe.Add(unsafe.Pointer(c.slots), index*wordSize))
+func (c *cache) token(index uintptr) *ref {
+	return (*ref)(unsafe.Add(unsafe.Pointer(c.tokens), index*unsafe.Sizeof(ref(0))))
 }
 
-func (c *cache) pop(bytes uintptr) *slot {
-	c.count--
-	c.liveBytes += bytes
-	return *c.at(c.count)
-}
-
-func (c *cache) push(s *slot, bytes uintptr) {
-	link(c.at(c.count), s)
-	c.count++
-	c.liveBytes -= bytes
-}
-
-func (h *head) takeShared(bytes uintptr) (*slot, status) {
-	var s *slot
-	owner := uintptr(procPin())
-	if c := h.findCache(owner).enter(); c != nil && c.count > 0 {
-		s = c.pop(bytes)
-		c.leave()
-		procUnpin()
-	} else {
-		procUnpin() // c stays busy, which keeps other goroutines out until C leaves it
-		var st status
-		if s, st = cCacheRefill(h, c, owner, bytes); st != statusOK {
-			return nil, st
+// takeShared returns a nil slot, and the reason, if memory has run out.
+func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
+	inlined(func() {
+		owner := uintptr(procPin())
+		if c := h.enterCache(owner); c != nil && c.count > 0 {
+			c.count--
+			c.liveBytes += bytes
+			r = *c.token(c.count)
+			c.leave()
+			procUnpin()
+		} else if r, st = h.refill(c, owner, bytes); st != statusOK {
+			return
 		}
-	}
-	s.header = s.header&tagMask | slotShared | 1
-	return s, statusOK
+		s = r.slot()
+		s.header -= slotFree - (slotShared + 1)
+	})
+	return
 }
 
-func (h *head) giveShared(s *slot, bytes uintptr) {
-	owner := uintptr(procPin())
-	if c := h.findCache(owner).enter(); c != nil && c.count < c.limit {
-		c.push(s, bytes)
-		c.leave()
-		procUnpin()
-	} else {
-		procUnpin()
-		cCacheOverflow(h, c, owner, bytes, s)
+// refill unpins first. The cache stays busy, which keeps other goroutines out
+// until C leaves it.
+func (h *head) refill(c *cache, owner, bytes uintptr) (ref, status) {
+	procUnpin()
+	s, st := cCacheRefill(h, c, owner, bytes)
+	if st != statusOK {
+		return 0, st
 	}
+	return h.refOf(s), statusOK
+}
+
+// giveShared gives back the slot that r named, already marked free.
+func (h *head) giveShared(r ref, bytes uintptr) {
+	inlined(func() {
+		owner := uintptr(procPin())
+		if c := h.enterCache(owner); c != nil && c.count < c.limit {
+			*c.token(c.count) = r + stampStep
+			c.count++
+			c.liveBytes -= bytes
+			c.leave()
+			procUnpin()
+		} else {
+			h.overflow(c, owner, bytes, r)
+		}
+	})
+}
+
+func (h *head) overflow(c *cache, owner, bytes uintptr, r ref) {
+	procUnpin()
+	cCacheOverflow(h, c, owner, bytes, r.slot())
 }
 
 // take is dima_slot_take. It calls C only for a new block, a batch or a tool.
-func (h *head) take(bytes uintptr) (*slot, status) {
+func (h *head) take(bytes uintptr) (ref, *slot, status) {
 	switch h.mode & modeNotInline {
 	case modeShared:
 		return h.takeShared(bytes)
 	case 0:
-		h.keepRecent(nil, nil)
+		h.keepRecent(0, nil, nil)
 		if h.front == nil && h.spares != nil {
 			h.pushFront(h.popSpare())
 		}
-		if b := h.front; b != nil {
-			offset, header := b.takeSlot(h.stride)
-			h.countTaken(b)
-			s := b.slot(offset)
-			s.header = header&tagMask | 1
-			return s, statusOK
+		if h.front != nil {
+			r, s := h.allocateInBlock(h.front)
+			return r, s, statusOK
 		}
 	}
-	return cSlotTake(h, bytes)
+	s, st := cSlotTake(h, bytes)
+	if st != statusOK {
+		return 0, nil, st
+	}
+	return h.refOf(s), s, statusOK
 }
 
 // give is dima_slot_give.
-func (h *head) give(b *block, s *slot, bytes uintptr) {
+func (h *head) give(r ref, b *block, s *slot, bytes uintptr) {
 	if watched {
 		cSlotGive(h, b, s, bytes)
 		return
@@ -259,9 +290,9 @@ func (h *head) give(b *block, s *slot, bytes uintptr) {
 	}
 	switch {
 	case h.mode&modeShared != 0:
-		h.giveShared(s, bytes)
+		h.giveShared(r, bytes)
 	case h.mode&modeNoSpare == 0:
-		h.keepRecent(b, s)
+		h.keepRecent(r, b, s)
 	case h.push(b, s):
 		h.relist(b)
 	}
@@ -282,8 +313,13 @@ func (c *stack) bump(size, align, lead uintptr) uintptr {
 // A Go record's action holds an index into dropTypes above an element count.
 const countBits = 40
 
+const (
+	recordSize  = unsafe.Sizeof(dropRecord{})
+	recordAlign = 8 // no Go type needs more
+)
+
 func (c *stack) pushRecord(value uintptr, dropIndex uint32, count uintptr) {
-	address := value - unsafe.Sizeof(dropRecord{})
+	address := value - recordSize
 	*(*dropRecord)(pointerAt(address)) = dropRecord{uint64(c.drops | recordGo), uint64(dropIndex)<<countBits | uint64(count)}
 	c.drops = address
 }

@@ -18,6 +18,7 @@ const (
 	tagMask    = 1<<64 - 1<<indexShift
 	stampMask  = 1<<64 - 1<<stampShift
 
+	offsetBits      = 24
 	firstOffset     = 8
 	rewindLeap      = 0x9e377
 	tableStride     = 128
@@ -91,6 +92,7 @@ type spareBudget struct {
 type head struct {
 	plainHeader uint64
 	stampStep   uint64
+	recentRef   ref
 	recent      *slot
 	recentBlock *block
 	front       *block
@@ -115,7 +117,7 @@ type cache struct {
 	stopped   uint32
 	count     uintptr
 	limit     uintptr
-	slots     **slot
+	tokens    *ref
 	liveBytes uintptr
 }
 

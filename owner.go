@@ -9,16 +9,17 @@ import (
 // An owner is the Go side of a pool or heap. Its blocks find it through the
 // handle table, which also keeps it alive until it is closed.
 type owner struct {
-	head    *head // a pool's; nil once closed
-	drop    dropFunc
-	queue   dropQueue  // if not shared
-	lanes   []dropLane // if shared
-	isHeap  bool
-	shared  bool
-	closing bool
-	handle  handleID
-	subject string // in errors
-	race    raceToken
+	head     *head        // a pool's; nil once closed
+	defaults defaultValue // a pool's
+	drop     dropFunc
+	queue    dropQueue  // if not shared
+	lanes    []dropLane // if shared
+	isHeap   bool
+	shared   bool
+	closing  bool
+	handle   handleID
+	subject  string // in errors
+	race     raceToken
 }
 
 func (b *block) goOwner() *owner { return handleAt(b.owner).value.(*owner) }
@@ -36,16 +37,17 @@ func (o *owner) register(shared bool, table *table) *host {
 	return h
 }
 
-func (o *owner) take() (*slot, error) {
-	h, err := o.openHead("New")
-	if err != nil {
-		return nil, err
+func (o *owner) take() (r ref, s *slot, err error) {
+	var st status
+	if h := o.head; h != nil && h.mode&modeNotInline == modeShared && !raceEnabled {
+		r, s, st = h.takeShared(h.typeSize)
+	} else if h, err = o.openHead("New"); err == nil {
+		r, s, st = h.take(h.typeSize)
 	}
-	s, st := h.take(h.typeSize)
 	if st != statusOK {
-		return nil, failed("New", o.subject, st.err())
+		err = failed("New", o.subject, st.err())
 	}
-	return s, nil
+	return r, s, err
 }
 
 // openHead returns the head of a pool that is neither closed nor closing.
@@ -74,33 +76,35 @@ func (o *owner) closedError(op string) error {
 
 // retire frees the slot of a value whose Drop has run.
 func (o *owner) retire(r ref) {
-	b := r.block()
-	s := b.slot(r.offset())
-	s.header = headerFreed(s.header)
-	switch h := b.head; {
-	case h.mode == modeDrop:
-		if b, s = h.swapRecent(b, s); s != nil && h.push(b, s) {
-			h.relist(b)
+	inlined(func() {
+		b := r.block()
+		s := b.slot(r.offset())
+		s.header = headerFreed(s.header)
+		switch h := b.head; {
+		case h.mode == modeDrop:
+			h.keepRecent(r, b, s)
+		case o.isHeap:
+			h.give(r, b, s, s.arraySize())
+		default:
+			h.give(r, b, s, h.typeSize)
 		}
-	case o.isHeap:
-		h.give(b, s, s.arraySize())
-	default:
-		h.give(b, s, h.typeSize)
-	}
+	})
 }
 
 // dropDying runs the Drop of a dying value, now or before the outermost release
 // returns, and frees its slot.
 func (o *owner) dropDying(r ref) {
-	switch {
-	case o.lanes != nil:
-		o.dropShared(r)
-	case o.queue.drains > 0:
-		o.queue.waiting = append(o.queue.waiting, r)
-	default:
-		o.queue.drains++
-		o.drain(nil, r)
-	}
+	inlined(func() {
+		switch {
+		case o.queue.drains > 0:
+			o.queue.waiting = append(o.queue.waiting, r)
+		case o.shared:
+			o.dropShared(r)
+		default:
+			o.queue.drains++
+			o.drain(nil, r)
+		}
+	})
 }
 
 // dropShared is dropDying for a shared pool.

@@ -22,15 +22,7 @@ type Ref[T any] struct {
 // Get returns the value, which is valid while a reference is held; the pointer
 // itself is not checked again. It works on a dying value, and panics with
 // [ErrStaleRef] if r is nil or dead.
-func (r Ref[T]) Get() *T {
-	return (*T)(inlined(func() unsafe.Pointer {
-		s := r.ref.find()
-		if s == nil {
-			panic(r.ref.stale("Get", (*T)(nil)))
-		}
-		return s.value()
-	}))
-}
+func (r Ref[T]) Get() *T { return (*T)(r.ref.mustFind("Get", (*T)(nil)).value()) }
 
 // Retain adds a reference and returns r. It does nothing if r is nil. It panics
 // with [ErrStaleRef] if the value is dead or dying, or with [ErrCountOverflow].
@@ -43,9 +35,7 @@ func (r Ref[T]) Retain() Ref[T] {
 // It does nothing if r is nil or its pool is closing or closed, and panics with
 // [ErrStaleRef] if the value is dead or dying.
 func (r Ref[T]) Release() {
-	if r.ref != 0 {
-		r.ref.release((*T)(nil))
-	}
+	r.ref.release((*T)(nil))
 }
 
 // IsNil reports whether r is the zero Ref.
@@ -57,17 +47,8 @@ func (r Ref[T]) Count() int {
 	if r.ref == 0 {
 		return 0
 	}
-	s := r.ref.find()
-	if s == nil {
-		panic(r.ref.stale("Count", (*T)(nil)))
-	}
-	return int(atomic.LoadUint64(&s.header) & countMask)
+	return int(atomic.LoadUint64(&r.ref.mustFind("Count", (*T)(nil)).header) & countMask)
 }
-
-// inlined calls f. The compiler inlines a function only up to a small budget,
-// but does not count a closure against it, and gives a closure that is called
-// once ten times as much. So a body wrapped in this is compiled into the caller.
-func inlined(f func() unsafe.Pointer) unsafe.Pointer { return f() }
 
 // A ref names a slot of a pool or heap. From the top: the header's stamp, 20
 // bits of block number, and 24 bits of offset in units of 8 bytes.
@@ -75,10 +56,7 @@ func inlined(f func() unsafe.Pointer) unsafe.Pointer { return f() }
 // The methods take a witness, a (*T)(nil), to name the type in errors.
 type ref uint64
 
-const (
-	offsetBits = 24
-	numberMask = 1<<(stampShift-offsetBits) - 1
-)
+const numberMask = 1<<(stampShift-offsetBits) - 1
 
 // blockTable is C's table once there is one. Block 0, the nil ref's, is a hole.
 var blockTable = unsafe.Pointer(new(block))
@@ -101,21 +79,30 @@ func (r ref) offset() uintptr { return uintptr(r) % (1 << offsetBits) * 8 }
 // slot does not check r.
 func (r ref) slot() *slot { return r.block().slot(r.offset()) }
 
+func (r ref) hasStamp(header uint64) bool { return (header^uint64(r))>>stampShift == 0 }
+
 // matches reports whether a header is that of r's value, live or dying.
-func (r ref) matches(header uint64) bool {
-	return (header^uint64(r))&(stampMask) == 0 && header&slotFree == 0
-}
+func (r ref) matches(header uint64) bool { return r.hasStamp(header) && uint32(header) < slotFree }
 
 // find returns the slot of a live or dying value, else nil.
 func (r ref) find() *slot {
-	b, offset := r.block(), r.offset()
-	if offset < b.untouched {
-		if s := b.slot(offset); r.matches(s.header) {
-			raceRead(b)
-			return s
-		}
+	if b := r.block(); r.offset() < b.untouched && r.matches(r.slot().header) {
+		raceRead(b)
+		return r.slot()
 	}
 	return nil
+}
+
+// mustFind is find with a branch less.
+func (r ref) mustFind(op string, witness any) (s *slot) {
+	inlined(func() {
+		b := r.block()
+		if s = b.slot(r.offset()); r.offset() >= b.untouched || !r.hasStamp(s.header) || uint32(s.header) >= slotFree {
+			panic(r.stale(op, witness))
+		}
+		raceRead(b)
+	})
+	return
 }
 
 // stale says why r cannot be used.
@@ -144,14 +131,22 @@ func (closedError) Error() string { return "closed" }
 func (closedError) Unwrap() error { return ErrClosed }
 
 func (r ref) retain(witness any) {
+	inlined(func() {
+		if b := r.block(); r.offset() < b.untouched && !raceEnabled {
+			if s := b.slot(r.offset()); r.hasStamp(s.header) && uint32(s.header)-1 < countMask-1 {
+				s.header++
+				return
+			}
+		}
+		r.retainSlowly(witness)
+	})
+}
+
+func (r ref) retainSlowly(witness any) {
 	if r == 0 {
 		return
 	}
 	s := r.find()
-	if s != nil && !raceEnabled && uint32(s.header)-1 < countMask-1 {
-		s.header++
-		return
-	}
 	result := notLive
 	if s != nil {
 		result = r.tryRetain(s)
@@ -189,29 +184,56 @@ func (r ref) retainError(result retainResult, op string, witness any) error {
 
 // release gives up a reference to a pool's value.
 func (r ref) release(witness any) {
-	b, offset := r.block(), r.offset()
-	if offset < b.untouched && !raceEnabled {
-		s := b.slot(offset)
-		header := s.header
-		if (header^uint64(r))&stampMask == 0 {
-			switch h, state := b.head, uint32(header); {
-			case state == 1 && h.mode == 0:
-				s.header = header + (stampStep + slotFree - 1)
-				if b, s = h.swapRecent(b, s); s != nil && h.push(b, s) {
-					h.relist(b)
+	inlined(func() {
+		if b := r.block(); r.offset() < b.untouched && !raceEnabled {
+			s := b.slot(r.offset())
+			if header := s.header; r.hasStamp(header) {
+				if uint32(header) == 1 {
+					if h := b.head; h.mode == 0 {
+						s.header = header + (stampStep + slotFree - 1)
+						h.keepRecent(r, b, s)
+						return
+					}
+					r.releaseLast(b, s)
+					return
 				}
-				return
-			case state == 1 && h.mode == modeDrop:
-				s.header = header + (slotDying - 1)
-				b.goOwner().dropDying(r)
-				return
-			case state-2 < countMask-1:
-				s.header = header - 1
-				return
+				if uint32(header)-2 < countMask-1 {
+					s.header = header - 1
+					return
+				}
+				if r.releaseShared(b, s, header) {
+					return
+				}
 			}
 		}
+		if r != 0 {
+			r.releaseSlowly(witness)
+		}
+	})
+}
+
+// releaseLast ends an unshared value whose count is 1.
+func (r ref) releaseLast(b *block, s *slot) {
+	if h := b.head; h.mode&modeDrop == 0 {
+		s.header = headerFreed(s.header)
+		h.give(r, b, s, h.typeSize)
+		return
 	}
-	r.releaseSlowly(witness)
+	s.header += slotDying - 1
+	b.goOwner().dropDying(r)
+}
+
+// releaseShared reports false, with nothing done, unless this is the one
+// reference to a shared value that needs only to be freed.
+//
+//go:noinline
+func (r ref) releaseShared(b *block, s *slot, header uint64) bool {
+	h := b.head
+	if uint32(header) != slotShared|1 || h.mode != modeShared || !atomic.CompareAndSwapUint64(&s.header, header, headerFreed(header)) {
+		return false
+	}
+	h.giveShared(r, h.typeSize)
+	return true
 }
 
 func (r ref) releaseSlowly(witness any) {
@@ -220,13 +242,13 @@ func (r ref) releaseSlowly(witness any) {
 		r.refuseRelease(witness)
 		return
 	}
-	h := b.head
-	if h.mode&modeDrop != 0 {
-		if r.decrement(s, true, witness) {
-			b.goOwner().dropDying(r)
-		}
-	} else if r.decrement(s, false, witness) {
-		h.give(b, s, h.typeSize)
+	needsDrop := b.head.mode&modeDrop != 0
+	switch {
+	case !r.decrement(s, needsDrop, witness):
+	case needsDrop:
+		b.goOwner().dropDying(r)
+	default:
+		b.head.give(r, b, s, b.head.typeSize)
 	}
 }
 

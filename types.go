@@ -2,6 +2,7 @@ package dima
 
 import (
 	"fmt"
+	"math"
 	"math/bits"
 	"reflect"
 	"sync"
@@ -20,11 +21,15 @@ type dropFunc func(value unsafe.Pointer)
 // A typeInfo is what the allocators need to know about a type.
 type typeInfo struct {
 	key         typeKey
+	stackKey    typeKey // key if a stack accepts the type, else 0
 	size, align uintptr
 	drop        dropFunc // nil unless *T is a Dropper
 	dropIndex   uint32   // in dropTypes
 	stackErr    error    // why a stack refuses the type
 	heapErr     error
+	// isPlainArray: a heap accepts it, and it has no Drop, and a size that no
+	// length up to coarseSizes can overflow.
+	isPlainArray bool
 	contents
 	name string
 }
@@ -41,9 +46,6 @@ const typeCacheSize = 4096
 func (k typeKey) hash() typeKey { return k / 32 % typeCacheSize }
 
 var (
-	// plainTypes has, at its hash, a type that a stack takes with only a bump:
-	// accepted, with no Drop and no padding. The first to come keeps the place.
-	plainTypes [typeCacheSize]atomic.Uintptr
 	// knownTypes is an open-addressed cache in front of allTypes.
 	knownTypes [typeCacheSize]atomic.Pointer[typeInfo]
 	allTypes   sync.Map
@@ -53,8 +55,6 @@ var (
 	dropTypes  atomic.Pointer[[]*typeInfo]
 	describing sync.Mutex
 )
-
-func (k typeKey) isPlain() bool { return plainTypes[k.hash()].Load() == uintptr(k) }
 
 // cachedInfo returns nil unless the type is in its first place.
 func (k typeKey) cachedInfo() *typeInfo {
@@ -99,9 +99,6 @@ func storedInfo(witness any) *typeInfo {
 		listed = append(listed, info)
 		dropTypes.Store(&listed)
 	}
-	if info.stackErr == nil && info.drop == nil && len(info.gaps) == 0 {
-		plainTypes[key.hash()].CompareAndSwap(0, uintptr(key))
-	}
 	allTypes.Store(key, info)
 	return info
 }
@@ -117,7 +114,11 @@ func describe(key typeKey, t reflect.Type) *typeInfo {
 	}
 	hasDrop := info.drop != nil
 	info.stackErr = info.refusal(info.name, placement{hasDrop: hasDrop})
+	if info.stackErr == nil {
+		info.stackKey = key
+	}
 	info.heapErr = info.refusal(info.name, placement{hasDrop: hasDrop, counted: true})
+	info.isPlainArray = info.heapErr == nil && !hasDrop && info.size-1 < math.MaxInt32/coarseSizes
 	return info
 }
 

@@ -24,6 +24,7 @@ size_t dima_layout_entry(size_t index) {
         DIMA_MODE_NO_SPARE,
         DIMA_REWIND_LEAP,
         DIMA_TABLE_STRIDE,
+        DIMA_REF_OFFSET_BITS,
         DIMA_CACHE_BUCKET_BITS,
         DIMA_REMOTE_FENCE,
         DIMA_FINE_SIZES,
@@ -59,6 +60,7 @@ size_t dima_layout_entry(size_t index) {
 
         DIMA_FIELD(dima_head_t, plain_header),
         DIMA_FIELD(dima_head_t, stamp_step),
+        DIMA_FIELD(dima_head_t, recent_ref),
         DIMA_FIELD(dima_head_t, recent),
         DIMA_FIELD(dima_head_t, recent_block),
         DIMA_FIELD(dima_head_t, front),
@@ -81,7 +83,7 @@ size_t dima_layout_entry(size_t index) {
         DIMA_FIELD(dima_cache_t, stopped),
         DIMA_FIELD(dima_cache_t, count),
         DIMA_FIELD(dima_cache_t, limit),
-        DIMA_FIELD(dima_cache_t, slots),
+        DIMA_FIELD(dima_cache_t, tokens),
         DIMA_FIELD(dima_cache_t, live_bytes),
 
         DIMA_FIELD(dima_heap_t, by_step),

@@ -29,10 +29,10 @@ _Static_assert(sizeof(dima_cache_t) <= DIMA_CACHE_ALIGN, "a cache must fit its a
 static void dima_cache_adapt(const dima_head_t *head, dima_cache_t *cache, bool overflowing) {
     size_t room = dima_size_min(head->cache_slots, dima_size_max(DIMA_CACHE_LEAST_ROOM, 2 * cache->room));
     if (room > cache->room && (cache->room < dima_head_batch(head) || overflowing != cache->overflowed)) {
-        dima_slot_t **slots = dima_account_allocate(head->account, room * sizeof(dima_slot_t *), DIMA_CACHE_ALIGN);
-        if (slots != NULL) {
-            dima_account_deallocate(head->account, cache->slots, cache->room * sizeof(dima_slot_t *));
-            cache->slots = slots;
+        uint64_t *tokens = dima_account_allocate(head->account, room * sizeof(*tokens), DIMA_CACHE_ALIGN);
+        if (tokens != NULL) {
+            dima_account_deallocate(head->account, cache->tokens, cache->room * sizeof(uint64_t));
+            cache->tokens = tokens;
             cache->room = room;
         }
     }
@@ -47,7 +47,7 @@ static void dima_head_push_slot(dima_head_t *head, dima_slot_t *slot) {
 static void dima_cache_flush(dima_head_t *head, dima_cache_t *cache) {
     /* Newest first, so that the blocks' lists come out in the order of release. */
     for (size_t count = cache->count; count > 0; count--) {
-        dima_head_push_slot(head, cache->slots[count - 1]);
+        dima_head_push_slot(head, dima_token_slot(head, cache->tokens[count - 1]));
     }
     DIMA_POKE(cache->count, 0);
 }
@@ -55,13 +55,14 @@ static void dima_cache_flush(dima_head_t *head, dima_cache_t *cache) {
 /* Takes what the front blocks have, up to a batch. It opens no block for this. */
 static void dima_cache_fill(dima_head_t *head, dima_cache_t *cache) {
     size_t wanted = dima_size_min(cache->room, dima_head_batch(head));
-    dima_slot_t **next = cache->slots + wanted;
+    uint64_t *next = cache->tokens + wanted;
     size_t count = 0;
     for (; count < wanted && head->front != NULL; count++) {
-        *--next = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
+        dima_block_t *block = head->front;
+        *--next = dima_slot_token(head, block, dima_allocate_in_block(head, block, DIMA_SLOT_FREE));
     }
     if (count > 0 && count < wanted) {
-        memmove(cache->slots, next, count * sizeof(dima_slot_t *));
+        memmove(cache->tokens, next, count * sizeof(*next));
     }
     DIMA_POKE(cache->count, count);
 }
@@ -174,7 +175,7 @@ void dima_head_free_caches(dima_head_t *head) {
     dima_cache_t *cache = dima_cache_next(head, NULL);
     while (cache != NULL) {
         dima_cache_t *next = dima_cache_next(head, cache);
-        dima_account_deallocate(head->account, cache->slots, cache->room * sizeof(dima_slot_t *));
+        dima_account_deallocate(head->account, cache->tokens, cache->room * sizeof(uint64_t));
         dima_account_deallocate(head->account, cache, DIMA_CACHE_ALIGN);
         cache = next;
     }

@@ -106,6 +106,7 @@ typedef struct dima_host_t {
 struct dima_head_t {
     uint64_t plain_header; /* the stamp and flags of a value that may be released inline */
     uint64_t stamp_step;
+    uint64_t recent_ref; /* the next Ref to `recent`. Only Go sets the two in its heads */
     dima_slot_t *recent; /* the last released slot, kept from its block for the next value */
     dima_block_t *recent_block;
     dima_block_t *front; /* the list of blocks that are in use and have room */

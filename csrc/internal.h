@@ -100,6 +100,8 @@ void dima_accounts_unlock(void);
 
 #define DIMA_TABLE_STRIDE 128 /* bytes from one block number to the next */
 
+#define DIMA_REF_OFFSET_BITS 24
+
 /* Callers hold an account's lock, so a fork never finds this one taken. */
 struct dima_table_t {
     dima_lock_t lock;
@@ -109,6 +111,10 @@ struct dima_table_t {
     dima_block_t *oldest_closed;
     dima_block_t *newest_closed;
 };
+
+static inline dima_block_t *dima_table_block(const dima_table_t *table, size_t number) {
+    return (dima_block_t *)(void *)(table->entries + number * DIMA_TABLE_STRIDE);
+}
 
 dima_table_t *dima_table_create(void);
 dima_block_t *dima_table_blocks(const dima_table_t *table);
@@ -225,7 +231,7 @@ struct dima_cache_t {
     uint32_t stopped;                       /* set by a thread that wants to empty it */
     size_t count;
     size_t limit;
-    dima_slot_t **slots;
+    uint64_t *tokens;
     size_t live_bytes; /* allocated less released; only the sum over the head means anything */
 
     /* Go reads nothing below. */
@@ -264,17 +270,35 @@ static inline dima_cache_t *dima_cache_enter(const dima_head_t *head, uintptr_t 
     return cache;
 }
 
-static inline dima_slot_t *dima_cache_pop(dima_cache_t *cache, size_t bytes) {
-    size_t count = cache->count - 1;
-    dima_slot_t *slot = cache->slots[count];
-    DIMA_POKE(cache->count, count);
-    DIMA_POKE(cache->live_bytes, cache->live_bytes + bytes);
-    return slot;
+/* A cache holds a free slot as its address or, in Go's heads, as the Ref of its
+ * next value, which saves Go working that out. */
+static inline uint64_t dima_slot_token(const dima_head_t *head, const dima_block_t *block, const dima_slot_t *slot) {
+    if (head->host.table == NULL) {
+        return (uintptr_t)slot;
+    }
+    return (DIMA_PEEK(slot->header) & DIMA_STAMP_MASK) | (uint64_t)block->number << DIMA_REF_OFFSET_BITS |
+           dima_block_offset(block, slot) / 8;
 }
 
-static inline void dima_cache_push(dima_cache_t *cache, dima_slot_t *slot, size_t bytes) {
+static inline dima_slot_t *dima_token_slot(const dima_head_t *head, uint64_t token) {
+    if (head->host.table == NULL) {
+        return (dima_slot_t *)(uintptr_t)token;
+    }
+    size_t number = (size_t)((token & ~DIMA_STAMP_MASK) >> DIMA_REF_OFFSET_BITS);
+    return dima_block_slot(dima_table_block(head->host.table, number), (size_t)(token % (1U << DIMA_REF_OFFSET_BITS)) * 8);
+}
+
+static inline uint64_t dima_cache_pop(dima_cache_t *cache, size_t bytes) {
+    size_t count = cache->count - 1;
+    uint64_t token = cache->tokens[count];
+    DIMA_POKE(cache->count, count);
+    DIMA_POKE(cache->live_bytes, cache->live_bytes + bytes);
+    return token;
+}
+
+static inline void dima_cache_push(dima_cache_t *cache, uint64_t token, size_t bytes) {
     size_t count = cache->count;
-    cache->slots[count] = slot;
+    cache->tokens[count] = token;
     __atomic_store_n(&cache->count, count + 1, __ATOMIC_RELEASE); /* a fork may copy the cache at any moment */
     DIMA_POKE(cache->live_bytes, cache->live_bytes - bytes);
 }

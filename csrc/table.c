@@ -25,7 +25,7 @@ dima_table_t *dima_table_create(void) {
 }
 
 dima_block_t *dima_table_blocks(const dima_table_t *table) {
-    return (dima_block_t *)(void *)table->entries;
+    return dima_table_block(table, 0);
 }
 
 /* NULL when every number is in use. A reused block keeps its stamp and serials. */
@@ -33,7 +33,7 @@ dima_block_t *dima_table_take(dima_table_t *table) {
     dima_block_t *block = NULL;
     dima_lock_acquire(&table->lock);
     if (table->closed_count <= DIMA_TABLE_QUARANTINE && table->next_number < DIMA_TABLE_SIZE) {
-        block = (dima_block_t *)(void *)(table->entries + (size_t)table->next_number * DIMA_TABLE_STRIDE);
+        block = dima_table_block(table, table->next_number);
         block->number = table->next_number++;
         /* Away from 0, which a value's own bytes most often are. */
         block->fresh_header = (block->number * UINT64_C(0x9e3779b97f4a7c15)) & DIMA_STAMP_MASK;

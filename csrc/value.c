@@ -33,7 +33,7 @@ static DIMA_INLINE dima_status_t dima_slot_take_shared(dima_head_t *head, size_t
     dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
     dima_slot_t *slot;
     if (DIMA_LIKELY(cache != NULL && cache->count > 0)) {
-        slot = dima_cache_pop(cache, bytes);
+        slot = dima_token_slot(head, dima_cache_pop(cache, bytes));
         dima_cache_leave(cache);
     } else {
         dima_slot_t *refilled = NULL;
@@ -48,10 +48,10 @@ static DIMA_INLINE dima_status_t dima_slot_take_shared(dima_head_t *head, size_t
     return DIMA_OK;
 }
 
-static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, dima_slot_t *slot, size_t bytes) {
+static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes) {
     dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
     if (DIMA_LIKELY(cache != NULL && cache->count < cache->limit)) {
-        dima_cache_push(cache, slot, bytes);
+        dima_cache_push(cache, dima_slot_token(head, block, slot), bytes);
         dima_cache_leave(cache);
     } else {
         dima_cache_overflow(head, cache, dima_thread_owner(), bytes, slot);
@@ -90,8 +90,9 @@ void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, s
         dima_watch_bury(&head->host, slot + 1, dima_value_room(bytes));
     }
     if (dima_head_is_shared(head)) {
-        dima_slot_give_shared(head, slot, bytes);
-    } else if ((head->mode & (DIMA_MODE_WATCHED | DIMA_MODE_NO_SPARE)) != 0) {
+        dima_slot_give_shared(head, block, slot, bytes);
+    } else if ((head->mode & (DIMA_MODE_WATCHED | DIMA_MODE_NO_SPARE)) != 0 || head->host.table != NULL) {
+        dima_head_return_recent(head);
         dima_block_push(head, block, slot);
     } else {
         dima_head_keep_recent(head, block, slot);
@@ -201,7 +202,7 @@ void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const
         return;
     }
     if (head->mode == DIMA_MODE_SHARED) {
-        dima_slot_give_shared(head, slot, bytes);
+        dima_slot_give_shared(head, block, slot, bytes);
     } else if ((head->mode & DIMA_MODE_DROP) == 0) {
         dima_slot_give(head, block, slot, bytes);
     } else if (head->drop != NULL) {
