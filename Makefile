@@ -24,12 +24,12 @@ LINKED := libdima.dll.a
 SHARED_DIR := bin
 SHARED_FLAGS = -shared -static -Wl,--version-script=packaging/exports.map -Wl,--out-implib,$(BUILD)/$(LINKED)
 LINK_NAME := :
-else ifneq ($(findstring darwin,$(TARGET)),)
+else ifneq ($(findstring darwin,$(TARGET))$(findstring macos,$(TARGET)),)
 SHARED := libdima.$(ABI).dylib
 LINKED := libdima.dylib
 SHARED_DIR = $(LIBDIR)
 SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SHARED) -compatibility_version $(ABI) \
-	-current_version $(VERSION) '-Wl,-exported_symbol,_dima_*'
+	-current_version $(VERSION)
 LINK_NAME := ln -sf
 else
 SHARED := libdima.so.$(ABI)

@@ -1,38 +1,51 @@
 # The checks beyond `make test`. .ci/run lists the Debian packages that they need.
 
-.PHONY: lint lint-go lint-c sanitizers sanitizers-c sanitizers-go dynamic install-test \
-	platforms platform-arm64 platform-arm platform-386 platform-windows cross-compile fuzz soak
+PLATFORMS := platform-arm64 platform-arm platform-windows
 
-C_TESTS := $(MAKE) -C csrc/test
-ENGINE := go -C examples/engine
+.PHONY: lint lint-go lint-bench lint-c sanitizers sanitizers-c sanitizers-go dynamic install-test \
+	platforms $(PLATFORMS) cross-compile fuzz soak
 
-lint: lint-go lint-c
+lint: lint-go lint-bench lint-c
 	actionlint
+	shellcheck .ci/run $(shell git ls-files '*.sh')
+
+GO_LINT := golangci-lint run --allow-parallel-runners
 
 lint-go:
-	golangci-lint run --build-tags dima_install,dima_tools
-	golangci-lint run --build-tags dima_debug,race
-	CGO_ENABLED=0 golangci-lint run
-	CGO_ENABLED=0 GOOS=windows golangci-lint run . ./internal/dynlib
-	CGO_ENABLED=0 GOOS=freebsd golangci-lint run . ./internal/dynlib
-	cd examples/engine && golangci-lint run
-	cd bench && GOEXPERIMENT=arenas golangci-lint run
+	$(GO_LINT) --build-tags dima_install,dima_tools
+	$(GO_LINT) --build-tags dima_debug,race .
+	CGO_ENABLED=0 $(GO_LINT) . ./internal/dynlib
+	CGO_ENABLED=0 GOOS=windows $(GO_LINT) ./internal/dynlib
+	CGO_ENABLED=0 GOARCH=arm $(GO_LINT) ./internal/dynlib
+	cd examples/engine && $(GO_LINT)
 
-C_FILES = $(shell git ls-files '*.c' '*.h')
+lint-bench:
+	cd bench && $(GO_LINT)
+	cd bench && for peer in $$(git grep -ho 'peer_[a-z]*' '*.go' | sort -u); do \
+		GOEXPERIMENT=arenas $(GO_LINT) --build-tags peer,$$peer || exit; \
+	done
 
+TIDY := clang-tidy --quiet
+TIDY_FLAGS := -std=c11 $(WARNINGS) -Icsrc
+
+lint-c: C_FILES = $(shell git ls-files '*.c' '*.h')
 lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
 	for cc in gcc clang; do $(MAKE) CC=$$cc CFLAGS='-O2 -Werror' BUILD=$(BUILD)/$$cc || exit; done
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P 2 -I {} clang-tidy --quiet {} -- -std=c11 -Icsrc
+	$(MAKE) -C csrc/test test CC=clang BUILD='$(abspath $(BUILD)/clang/test)'
+	$(TIDY) $(filter-out dima.c bench/%,$(filter %.c,$(C_FILES))) -- $(TIDY_FLAGS)
+	for peers in '' '-DWITH_MACROS -DWITH_OBSTACK' '-DWITH_MIMALLOC -DWITH_APR'; do \
+		$(TIDY) bench/c/*.c -- $(TIDY_FLAGS) -D_GNU_SOURCE $$peers -isystem "$$(pkg-config --variable=includedir apr-1)" || exit; \
+	done
 
 sanitizers: sanitizers-c sanitizers-go
 
 sanitizers-c:
-	+$(C_TESTS) asan ubsan tsan valgrind tools
+	$(MAKE) -C csrc/test asan ubsan tsan valgrind tools
 
 sanitizers-go:
 	go test -race ./...
-	$(ENGINE) test -race ./...
+	go -C examples/engine test -race ./...
 	go test -asan ./...
 	GOEXPERIMENT=cgocheck2 go test ./...
 	go test -tags dima_debug ./...
@@ -47,8 +60,43 @@ dynamic: $(BUILD)/$(SHARED)
 install-test:
 	go test -count=1 -tags dima_install ./internal/installtest
 
+platforms: $(PLATFORMS) cross-compile
+
+platform-arm64: export GOARCH = arm64
+platform-arm64: CROSS = aarch64-linux-gnu
+platform-arm64: EMULATOR = qemu-aarch64 -L /usr/$(CROSS)
+platform-arm64: LOADED = libdima.so
+
+platform-arm: export GOARCH = arm
+platform-arm: CROSS = arm-linux-gnueabihf
+platform-arm: EMULATOR = qemu-arm -L /usr/$(CROSS)
+
+platform-windows: export GOOS = windows
+platform-windows: export WINEDEBUG = -all
+platform-windows: CROSS = x86_64-w64-mingw32
+platform-windows: EMULATOR = wine
+platform-windows: SUFFIX = .exe
+platform-windows: LOADED = libdima-$(ABI).dll
+
+# LOADED is the library for Go's dynamic build, on the platforms that have one.
+$(PLATFORMS): OUT = $(abspath $(BUILD)/$@)
+$(PLATFORMS): GO_TEST = go test -short -exec '$(EMULATOR)' .
+$(PLATFORMS):
+	$(MAKE) CC=$(CROSS)-gcc AR=$(CROSS)-ar CFLAGS='-O2 -Werror' BUILD=$(BUILD)/$@
+	DIMA_TEST_SHORT=1 $(MAKE) -C csrc/test test CC=$(CROSS)-gcc RUN='$(EMULATOR)' EXE=$(SUFFIX) BUILD='$(OUT)/test'
+	CGO_ENABLED=1 CC=$(CROSS)-gcc $(GO_TEST)
+	$(if $(LOADED),CGO_ENABLED=0 DIMA_LIBRARY='$(OUT)/$(LOADED)' $(GO_TEST))
+
+cross-compile:
+	for target in darwin/arm64 darwin/amd64 windows/arm64 freebsd/amd64 linux/riscv64 js/wasm; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build . || exit; \
+	done
+
+FUZZ_SECONDS ?= 60
+
 fuzz:
-	+$(C_TESTS) fuzz fuzz-inline
+	$(MAKE) -C csrc/test fuzz fuzz-inline FUZZ_SECONDS=$(FUZZ_SECONDS)
+	go test -run '^$$' -fuzz '^FuzzOperations$$' -fuzztime $(FUZZ_SECONDS)s .
 
 soak:
 	go run ./internal/soak
