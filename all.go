@@ -16,18 +16,19 @@ func (p *Pool[T]) All() iter.Seq[Ref[T]] {
 			p.allShared(yield)
 			return
 		}
-		stride := h.stride
 		for index := range h.blockCount {
-			// The loop's body may free the block, so nothing about it is kept.
+			// The loop's body may free the block, so its bounds are read each time.
 			b := h.blocks[index]
-			for offset := uintptr(firstOffset); offset < b.untouched; offset += stride {
-				if header := b.slot(offset).header; headerIsLive(header) {
-					if !yield(Ref[T]{ref: b.ref(offset, header)}) {
-						return
-					}
-					if p.head == nil {
-						panic(p.closedError("All"))
-					}
+			for offset := uintptr(firstOffset); offset < b.untouched; offset += h.stride {
+				header := b.slot(offset).header
+				if uint32(header) >= slotDying {
+					continue
+				}
+				if !yield(Ref[T]{ref: b.ref(offset, header)}) {
+					return
+				}
+				if p.head != h {
+					panic(p.closedError("All"))
 				}
 			}
 		}

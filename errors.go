@@ -62,14 +62,17 @@ type opError struct {
 func (e *opError) Error() string { return "dima: " + e.op + " on " + e.subject + ": " + e.err.Error() }
 func (e *opError) Unwrap() error { return e.err }
 
+// failed stays out of line, to keep its callers' fast paths small.
+//
+//go:noinline
 func failed(op, subject string, err error) error { return &opError{op, subject, err} }
 
-func (s status) err() error {
-	return [...]error{
-		statusNoMemory:    ErrOutOfMemory,
-		statusLimit:       ErrLimit,
-		statusFull:        ErrStackFull,
-		statusInvalid:     ErrInvalidSize,
-		statusUnsupported: ErrUnsupported,
-	}[s]
+var statusErrors = [...]error{
+	statusNoMemory:    ErrOutOfMemory,
+	statusLimit:       ErrLimit,
+	statusFull:        ErrStackFull,
+	statusInvalid:     ErrInvalidSize,
+	statusUnsupported: ErrUnsupported,
 }
+
+func (s status) err() error { return statusErrors[s] }

@@ -177,7 +177,10 @@ func (h *head) enterCache(owner uintptr) (entered *cache) {
 		for c != nil && c.owner != owner {
 			c = c.next
 		}
-		if c == nil || atomic.LoadUint32(&c.busy) != 0 {
+		if c == nil {
+			return
+		}
+		if atomic.LoadUint32(&c.busy) != 0 {
 			return
 		}
 		if remoteFence {

@@ -146,7 +146,7 @@ type dropRecord struct{ previous, action uint64 }
 
 type cut struct{ epoch, offset uint64 }
 
-type cursor struct{ blockLimit, index, offset uintptr }
+type cursor struct{ _, index, offset uintptr }
 
 // table and backing are opaque to Go.
 type (
@@ -170,8 +170,7 @@ type headOptions struct {
 	align         uintptr
 	limitBytes    uintptr
 	spareBytes    uintptr
-	drop          uintptr
-	context       uintptr
+	_, _          uintptr // a C drop and its context
 	backing       *backing
 	shared        bool
 	zeroOnRelease bool

@@ -55,14 +55,15 @@ static void dima_cache_flush(dima_head_t *head, dima_cache_t *cache) {
 /* Takes what the front blocks have, up to a batch. It opens no block for this. */
 static void dima_cache_fill(dima_head_t *head, dima_cache_t *cache) {
     size_t wanted = dima_size_min(cache->room, dima_head_batch(head));
-    uint64_t *next = cache->tokens + wanted;
     size_t count = 0;
+    /* From the top down, so that they are popped in the order taken. */
     for (; count < wanted && head->front != NULL; count++) {
         dima_block_t *block = head->front;
-        *--next = dima_slot_token(head, block, dima_allocate_in_block(head, block, DIMA_SLOT_FREE));
+        cache->tokens[wanted - 1 - count] =
+            dima_slot_token(head, block, dima_allocate_in_block(head, block, DIMA_SLOT_FREE));
     }
     if (count > 0 && count < wanted) {
-        memmove(cache->tokens, next, count * sizeof(*next));
+        memmove(cache->tokens, cache->tokens + (wanted - count), count * sizeof(uint64_t));
     }
     DIMA_POKE(cache->count, count);
 }
@@ -74,12 +75,10 @@ static dima_status_t dima_cache_try_refill(dima_head_t *head, dima_cache_t *cach
     if (status == DIMA_OK) {
         *taken = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
         head->live_bytes += bytes;
-        if (cache != NULL) {
-            dima_cache_adapt(head, cache, false);
-        } else {
+        if (cache == NULL) {
             dima_cache_ensure(head, owner);
-        }
-        if (cache != NULL && cache->room > 0) {
+        } else if (cache->count == 0) {
+            dima_cache_adapt(head, cache, false);
             dima_cache_fill(head, cache);
         }
     }

@@ -66,7 +66,8 @@ static const char *dima_head_check_set_aside(const dima_head_t *head, size_t exp
         DIMA_CHECK(cache->count <= cache->room && cache->limit <= cache->room && cache->room <= head->cache_slots,
                    "a cache is over its bounds");
         for (size_t at = 0; at < cache->count; at++) {
-            DIMA_CHECK(dima_head_has_free_slot(head, dima_token_slot(head, cache->tokens[at])), "a cached slot is not free");
+            DIMA_CHECK(dima_head_has_free_slot(head, dima_token_slot(head, cache->tokens[at])),
+                       "a cached slot is not free");
         }
         found += cache->count;
     }

@@ -33,6 +33,7 @@ extern "C" {
 #define DIMA_MAX_BLOCKS 4096
 #define DIMA_TAG_MASK (UINT64_MAX << DIMA_INDEX_SHIFT)
 #define DIMA_STAMP_MASK (UINT64_MAX << DIMA_STAMP_SHIFT)
+#define DIMA_INDEX_MASK (DIMA_TAG_MASK & ~DIMA_STAMP_MASK)
 
 /* Slots start here, so that offset 0 can end a list. */
 #define DIMA_FIRST_OFFSET 8
@@ -265,12 +266,10 @@ DIMA_INLINE void dima_value_copy_ends(char *value, const char *source, size_t ro
 DIMA_INLINE void *dima_slot_set_default(const dima_head_t *head, dima_slot_t *slot, size_t room) {
     char *value = (char *)(slot + 1);
     const char *source = (const char *)(head + 1);
-    if (room <= 32) {
-        if (room >= 16) {
-            dima_value_copy_ends(value, source, room, 16);
-        } else {
-            memcpy(value, source, 8);
-        }
+    if (room - 16 <= 16) {
+        dima_value_copy_ends(value, source, room, 16);
+    } else if (room == 8) {
+        memcpy(value, source, 8);
     } else if (room <= 64) {
         dima_value_copy_ends(value, source, room, 32);
     } else if (room <= DIMA_SMALL_VALUE) {
@@ -344,7 +343,7 @@ DIMA_INLINE void dima_release(dima_head_t **head_ref, void *value) {
                     dima_head_keep_recent(head, block, slot);
                     return;
                 }
-                if (head->drop != NULL) {
+                if (head->mode == DIMA_MODE_DROP) {
                     DIMA_POKE(slot->header, header - 1 + DIMA_SLOT_DYING);
                     dima_slot_drop(head, block, slot);
                     return;

@@ -205,15 +205,27 @@ dima_retain_result_t dima_slot_try_retain(dima_slot_t *slot, uint64_t required_f
 __attribute__((noreturn, cold)) void dima_slot_abort_retain(const dima_slot_t *slot, const char *operation);
 __attribute__((noreturn, cold)) void dima_slot_abort_dead(uint64_t header, const char *operation, const char *name);
 
+static inline void dima_head_push_front(dima_head_t *head, dima_block_t *block) {
+    block->next = head->front;
+    if (block->next != NULL) {
+        block->next->previous = block;
+    }
+    head->front = block;
+}
+
+/* Whether a slot lies in the block at `index`. It reads nothing that changes while that block has a live value. */
+static inline bool dima_head_has_slot(const dima_head_t *head, size_t index, const dima_slot_t *slot) {
+    return index < DIMA_PEEK(head->block_count) &&
+           dima_block_offset(head->blocks[index], slot) < head->blocks[index]->bytes;
+}
+
 /* The block of a live slot. Aborts if the slot is not this head's. */
 static inline dima_block_t *dima_head_block_of(const dima_head_t *head, const dima_slot_t *slot, uint64_t header,
                                                const char *operation) {
-    size_t index = dima_header_index(header);
-    if (DIMA_UNLIKELY(index >= DIMA_PEEK(head->block_count) ||
-                      dima_block_offset(head->blocks[index], slot) >= head->blocks[index]->bytes)) {
+    if (DIMA_UNLIKELY(!dima_head_has_slot(head, dima_header_index(header), slot))) {
         dima_system_abort(operation, head->name, "wrong head: the value is not one of its own");
     }
-    return head->blocks[index];
+    return head->blocks[dima_header_index(header)];
 }
 
 /* cache.c */
@@ -285,7 +297,8 @@ static inline dima_slot_t *dima_token_slot(const dima_head_t *head, uint64_t tok
         return (dima_slot_t *)(uintptr_t)token;
     }
     size_t number = (size_t)((token & ~DIMA_STAMP_MASK) >> DIMA_REF_OFFSET_BITS);
-    return dima_block_slot(dima_table_block(head->host.table, number), (size_t)(token % (1U << DIMA_REF_OFFSET_BITS)) * 8);
+    return dima_block_slot(dima_table_block(head->host.table, number),
+                           (size_t)(token % (1U << DIMA_REF_OFFSET_BITS)) * 8);
 }
 
 static inline uint64_t dima_cache_pop(dima_cache_t *cache, size_t bytes) {

@@ -1,14 +1,6 @@
 /* The parts of taking a slot, returning it and counting that are not inline. */
 #include "internal.h"
 
-static void dima_head_push_front(dima_head_t *head, dima_block_t *block) {
-    block->next = head->front;
-    if (block->next != NULL) {
-        block->next->previous = block;
-    }
-    head->front = block;
-}
-
 static void dima_head_unlink(dima_head_t *head, dima_block_t *block) {
     if (block == head->front) {
         head->front = block->next;

@@ -1,17 +1,16 @@
 /* A value's life in any kind of head: shared, watched, or with a drop. */
 #include "internal.h"
 
-/* Drops nest this deep, for speed. Beyond it they queue, to bound the stack. */
-#define DIMA_MAX_DROP_DEPTH 32
+/* A head's drops nest, for speed, until they have used this much stack. Beyond it they queue. */
+#define DIMA_NESTED_DROP_BYTES 4096
 
-#define DIMA_QUEUE_LINK_MASK (DIMA_COUNT_MASK | (uint64_t)(DIMA_MAX_BLOCKS - 1) << DIMA_INDEX_SHIFT)
+#define DIMA_QUEUE_LINK_MASK (DIMA_COUNT_MASK | DIMA_INDEX_MASK)
 
 /* The drops of one head that are in progress on one thread. */
 struct dima_drain_t {
     const dima_head_t *head;
     dima_drain_t *outer;
     uint64_t queue; /* a block index and an offset; each queued header holds the next */
-    unsigned depth;
 };
 
 /* Shared heads' drains. Its address also names this thread to the caches. A
@@ -29,32 +28,45 @@ static inline uint64_t dima_header_freed(const dima_head_t *head, uint64_t heade
     return ((header & DIMA_TAG_MASK) + head->stamp_step) | DIMA_SLOT_FREE;
 }
 
-static DIMA_INLINE dima_status_t dima_slot_take_shared(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
-    dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
-    dima_slot_t *slot;
-    if (DIMA_LIKELY(cache != NULL && cache->count > 0)) {
-        slot = dima_token_slot(head, dima_cache_pop(cache, bytes));
-        dima_cache_leave(cache);
-    } else {
-        dima_slot_t *refilled = NULL;
-        dima_status_t status = dima_cache_refill(head, cache, dima_thread_owner(), bytes, &refilled);
-        if (status != DIMA_OK) {
-            return status;
-        }
-        slot = refilled;
-    }
-    DIMA_POKE(slot->header, (DIMA_PEEK(slot->header) & DIMA_TAG_MASK) | DIMA_SLOT_SHARED | 1);
-    *taken = slot;
-    return DIMA_OK;
+static DIMA_INLINE dima_slot_t *dima_slot_revive_shared(dima_slot_t *slot) {
+    DIMA_POKE(slot->header, DIMA_PEEK(slot->header) - (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1));
+    return slot;
 }
 
-static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes) {
+/* NULL if this thread's cache is empty or out of reach. */
+static DIMA_INLINE dima_slot_t *dima_slot_take_cached(dima_head_t *head, size_t bytes) {
+    dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
+    if (DIMA_UNLIKELY(cache == NULL)) {
+        return NULL;
+    }
+    dima_slot_t *slot = NULL;
+    if (DIMA_LIKELY(cache->count > 0)) {
+        slot = dima_slot_revive_shared(dima_token_slot(head, dima_cache_pop(cache, bytes)));
+    }
+    dima_cache_leave(cache);
+    return slot;
+}
+
+static dima_status_t dima_slot_take_shared(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
+    *taken = dima_slot_take_cached(head, bytes);
+    if (*taken != NULL) {
+        return DIMA_OK;
+    }
+    uintptr_t owner = dima_thread_owner();
+    dima_status_t status = dima_cache_refill(head, dima_cache_enter(head, owner), owner, bytes, taken);
+    if (status == DIMA_OK) {
+        (void)dima_slot_revive_shared(*taken);
+    }
+    return status;
+}
+
+static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, uint64_t token, size_t bytes) {
     dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
     if (DIMA_LIKELY(cache != NULL && cache->count < cache->limit)) {
-        dima_cache_push(cache, dima_slot_token(head, block, slot), bytes);
+        dima_cache_push(cache, token, bytes);
         dima_cache_leave(cache);
     } else {
-        dima_cache_overflow(head, cache, dima_thread_owner(), bytes, slot);
+        dima_cache_overflow(head, cache, dima_thread_owner(), bytes, dima_token_slot(head, token));
     }
 }
 
@@ -90,7 +102,7 @@ void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, s
         dima_watch_bury(&head->host, slot + 1, dima_value_room(bytes));
     }
     if (dima_head_is_shared(head)) {
-        dima_slot_give_shared(head, block, slot, bytes);
+        dima_slot_give_shared(head, dima_slot_token(head, block, slot), bytes);
     } else if ((head->mode & (DIMA_MODE_WATCHED | DIMA_MODE_NO_SPARE)) != 0 || head->host.table != NULL) {
         dima_head_return_recent(head);
         dima_block_push(head, block, slot);
@@ -118,11 +130,7 @@ bool dima_head_is_dropping(const dima_head_t *head) {
 static DIMA_INLINE void dima_slot_run_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
     head->drop(slot + 1, head->context);
     DIMA_POKE(slot->header, dima_header_freed(head, DIMA_PEEK(slot->header)));
-    if (DIMA_LIKELY(head->mode == DIMA_MODE_DROP)) {
-        dima_head_keep_recent(head, block, slot);
-    } else {
-        dima_slot_give(head, block, slot, head->type_size);
-    }
+    dima_slot_give(head, block, slot, head->type_size);
 }
 
 /* The link borrows the header's index bits, so queueing needs no memory. */
@@ -149,19 +157,33 @@ __attribute__((noinline)) static void dima_drain_run(dima_head_t *head, dima_blo
     *current = drain.outer;
 }
 
+/* A drain lies on the stack of the outermost release. False for NULL. */
+static DIMA_INLINE bool dima_drain_is_near(const dima_drain_t *drain) {
+    return (uintptr_t)drain - (uintptr_t)__builtin_frame_address(0) < DIMA_NESTED_DROP_BYTES;
+}
+
 /* Runs the drop of a dying value, now or before the outermost release returns,
  * and gives its slot back. */
-void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+__attribute__((noinline)) static void dima_slot_drop_slowly(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
     dima_drain_t *drain = dima_head_drain(head);
     if (drain == NULL) {
         dima_drain_run(head, block, slot);
-    } else if (DIMA_LIKELY(drain->depth < DIMA_MAX_DROP_DEPTH)) {
-        drain->depth++;
+    } else if (dima_drain_is_near(drain)) {
         dima_slot_run_drop(head, block, slot);
-        drain->depth--;
     } else {
         dima_drain_push(drain, block, slot);
     }
+}
+
+/* The same, for a C head whose mode is DIMA_MODE_DROP alone. */
+void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+    if (DIMA_UNLIKELY(!dima_drain_is_near(head->drain))) {
+        dima_slot_drop_slowly(head, block, slot);
+        return;
+    }
+    head->drop(slot + 1, head->context);
+    DIMA_POKE(slot->header, DIMA_PEEK(slot->header) + (DIMA_SLOT_FREE - DIMA_SLOT_DYING));
+    dima_head_keep_recent(head, block, slot);
 }
 
 /* Lowers a live value's count. True if that was the last reference: then the
@@ -201,27 +223,47 @@ void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const
     if (!dima_slot_decrement(head, slot, header, operation)) {
         return;
     }
-    if (head->mode == DIMA_MODE_SHARED) {
-        dima_slot_give_shared(head, block, slot, bytes);
-    } else if ((head->mode & DIMA_MODE_DROP) == 0) {
+    if ((head->mode & DIMA_MODE_DROP) == 0) {
         dima_slot_give(head, block, slot, bytes);
     } else if (head->drop != NULL) {
-        dima_slot_drop(head, block, slot);
+        dima_slot_drop_slowly(head, block, slot);
     } else {
         head->host.trampoline(head->host.handle, slot);
     }
 }
 
 void dima_release_slowly(dima_head_t *head, dima_slot_t *slot) {
+    /* The common case of a shared head, with its checks folded into one comparison. */
+    uint64_t header = DIMA_PEEK(slot->header);
+    size_t index = dima_header_index(header);
+    if ((header & ~DIMA_INDEX_MASK) == head->plain_header + DIMA_SLOT_SHARED + 1 && head->mode == DIMA_MODE_SHARED &&
+        dima_head_has_slot(head, index, slot) &&
+        __atomic_compare_exchange_n(&slot->header, &header, header + (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1), false,
+                                    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
+        dima_slot_give_shared(head, (uintptr_t)slot, head->type_size);
+        return;
+    }
     dima_slot_release(head, slot, head->type_size, "dima_release");
+}
+
+__attribute__((noinline)) static void *dima_allocate_generally(dima_head_t *head) {
+    dima_slot_t *slot = NULL;
+    if (dima_slot_take(head, head->type_size, &slot) != DIMA_OK) {
+        return NULL;
+    }
+    return dima_slot_set_default(head, slot, head->value_room);
 }
 
 void *dima_allocate_slowly(dima_head_t *head) {
     dima_head_require(head, "dima_allocate");
     dima_slot_t *slot = NULL;
-    dima_status_t status = head->mode == DIMA_MODE_SHARED ? dima_slot_take_shared(head, head->type_size, &slot)
-                                                          : dima_slot_take(head, head->type_size, &slot);
-    return status == DIMA_OK ? dima_slot_set_default(head, slot, head->value_room) : NULL;
+    if ((head->mode & DIMA_MODE_NOT_INLINE) == DIMA_MODE_SHARED) {
+        slot = dima_slot_take_cached(head, head->type_size);
+    } else if ((head->mode & DIMA_MODE_NOT_INLINE) == 0 && head->recent == NULL && head->spares != NULL) {
+        dima_head_push_front(head, dima_head_pop_spare(head));
+        slot = dima_allocate_in_block(head, head->front, 1);
+    }
+    return slot != NULL ? dima_slot_set_default(head, slot, head->value_room) : dima_allocate_generally(head);
 }
 
 /* The exported twins of the inline functions. */

@@ -25,7 +25,8 @@ __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *me
 
 #if defined(__linux__) && __has_include(<valgrind/memcheck.h>)
 #include <valgrind/memcheck.h>
-#define DIMA_VALGRIND_IS_RUNNING (RUNNING_ON_VALGRIND != 0)
+/* Only memcheck answers this, so a profile under callgrind shows the inline paths. */
+#define DIMA_VALGRIND_IS_RUNNING (VALGRIND_MAKE_MEM_DEFINED(NULL, 0) != 0)
 #define DIMA_VALGRIND_HIDE(memory, size) ((void)VALGRIND_MAKE_MEM_NOACCESS(memory, size))
 #define DIMA_VALGRIND_SHOW(memory, size) ((void)VALGRIND_MAKE_MEM_UNDEFINED(memory, size))
 #else
