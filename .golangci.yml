@@ -10,6 +10,14 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # These fields keep C's layout, and C reads them.
+      - path: ^mirror\.go$
+        linters: [unused]
+        text: ^field
 formatters:
   enable:
     - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
