@@ -16,7 +16,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion
 SOURCES := $(wildcard csrc/*.c csrc/*.h)
 
 # SHARED is the name that programs load: internal/dynlib looks for the same one.
-# LINKED is what -ldima finds.
+# LINKED is what -ldima finds, and LINK_NAME makes it, unless the linker did.
 TARGET := $(shell $(CC) -dumpmachine)
 ifneq ($(findstring mingw,$(TARGET))$(findstring windows,$(TARGET)),)
 SHARED := libdima-$(ABI).dll
@@ -28,8 +28,7 @@ else ifneq ($(findstring darwin,$(TARGET))$(findstring macos,$(TARGET)),)
 SHARED := libdima.$(ABI).dylib
 LINKED := libdima.dylib
 SHARED_DIR = $(LIBDIR)
-SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SHARED) -compatibility_version $(ABI) \
-	-current_version $(VERSION)
+SHARED_FLAGS := -dynamiclib -install_name @rpath/$(SHARED) -compatibility_version $(ABI) -current_version $(VERSION)
 LINK_NAME := ln -sf
 else
 SHARED := libdima.so.$(ABI)
@@ -64,11 +63,10 @@ root := "$$DIMA_ROOT"
 
 # From LIBDIR back to PREFIX.
 UP = $(shell echo $(LIBDIR) | sed 's|[^/][^/]*|..|g')
-TEMPLATES := dima.pc dima-config.cmake dima-config-version.cmake
 FILL = sed $(foreach name,VERSION ABI LIBDIR UP SHARED SHARED_DIR LINKED THREADS,-e 's|@$(name)@|$($(name))|g')
+install_template = $(FILL) packaging/$(notdir $(1)).in > $(root)/$(LIBDIR)/$(1) && chmod 644 $(root)/$(LIBDIR)/$(1)
 
 install: all
-	$(foreach file,$(TEMPLATES),$(FILL) packaging/$(file).in > $(BUILD)/$(file) &&) true
 	install -d $(addprefix $(root)/,include/dima/dima-c include/dima-c $(SHARED_DIR) $(LIBDIR)/pkgconfig $(LIBDIR)/cmake/dima)
 	install -m 644 $(SOURCES) $(root)/include/dima
 	install -m 644 csrc/dima-c/dima.h $(root)/include/dima/dima-c
@@ -77,8 +75,9 @@ install: all
 	install -m 644 $(BUILD)/libdima.a $(root)/$(LIBDIR)
 	install -m 755 $(BUILD)/$(SHARED) $(root)/$(SHARED_DIR)
 	cp -RP $(BUILD)/$(LINKED) $(root)/$(LIBDIR)
-	install -m 644 $(BUILD)/dima.pc $(root)/$(LIBDIR)/pkgconfig
-	install -m 644 $(BUILD)/dima-config.cmake $(BUILD)/dima-config-version.cmake $(root)/$(LIBDIR)/cmake/dima
+	@$(call install_template,pkgconfig/dima.pc)
+	@$(call install_template,cmake/dima/dima-config.cmake)
+	@$(call install_template,cmake/dima/dima-config-version.cmake)
 
 uninstall:
 	rm -rf $(addprefix $(root)/,include/dima $(LIBDIR)/cmake/dima)

@@ -97,6 +97,30 @@ func TestHeaderOnly(t *testing.T) {
 	}
 }
 
+func TestReferenceExample(t *testing.T) {
+	page, err := os.ReadFile(release.path("docs/c.md"))
+	require.NoError(t, err)
+	_, example, _ := strings.Cut(string(page), "```c\n")
+	example, _, _ = strings.Cut(example, "```")
+	project := folder(t.TempDir())
+	require.NoError(t, os.WriteFile(project.path("example.c"), []byte(example), 0o644))
+	project.run(t, nil, strictly("gcc -std=c11", "example.c", prefix.path("lib/libdima.a"))...)
+	project.run(t, nil, "./program")
+}
+
+func TestCrossInstallForWindows(t *testing.T) {
+	const compiler = "x86_64-w64-mingw32-gcc"
+	clone, project := newClone(t), newProject(t, "c")
+	clone.run(t, nil, "make", "install", "CC="+compiler, "AR=x86_64-w64-mingw32-ar", "CFLAGS=-O0", "PREFIX="+project.path("prefix"))
+	project.run(t, nil, "cmake", "-B", "out", "-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_C_COMPILER="+compiler,
+		"-DCMAKE_PREFIX_PATH="+project.path("prefix"))
+	project.run(t, nil, "cmake", "--build", "out")
+
+	lines := strings.ReplaceAll(apiOutput, "\n", "\r\n")
+	assert.Equal(t, lines, project.run(t, nil, "wine", "out/static.exe"))
+	assert.Equal(t, lines, project.run(t, env{"WINEPATH=" + project.path("prefix/bin")}, "wine", "out/shared.exe"))
+}
+
 func TestSourcesCompileOneByOne(t *testing.T) {
 	project := newProject(t, "c")
 	project.run(t, env{"CSRC=" + release.path("csrc")}, "sh", "-c", `cc -I"$CSRC" "$CSRC"/*.c api.c -o program`)

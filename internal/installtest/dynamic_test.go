@@ -33,6 +33,14 @@ func TestDynamicLoading(t *testing.T) {
 	}
 }
 
+func TestLibraryBuildsFromTheModuleCache(t *testing.T) {
+	a := newApp(t).with("CGO_ENABLED=0")
+	source := strings.TrimSpace(a.goTool(t, "list", "-m", "-f", "{{.Dir}}", module))
+	a.run(t, nil, "make", "-C", source, "BUILD="+a.path("library"), "CFLAGS=-O0")
+	assert.Equal(t, appOutput, a.with("DIMA_LIBRARY="+a.path("library/"+sharedName)).goTool(t, "run", "."))
+	a.goTool(t, "mod", "verify")
+}
+
 // alteredLibrary builds the release with one file edited.
 func alteredLibrary(t *testing.T, name, pattern, replacement string) string {
 	t.Helper()
