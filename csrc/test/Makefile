@@ -7,7 +7,7 @@
 #   fuzz fuzz-inline        libFuzzer, for FUZZ_SECONDS; ASan turns the inline paths off, so the second has only UBSan
 #
 # BUILD is an absolute folder, RUN a prefix such as qemu-aarch64 or wine, and EXE is .exe on Windows.
-# ONLY runs the tests whose name contains it.
+# ONLY runs the tests whose name contains it, and DIMA_TEST_SHORT=1 shortens the long ones.
 
 BUILD ?= $(abspath ../../build/test)
 CFLAGS ?= -O2 -g
@@ -22,7 +22,7 @@ ASAN := -fsanitize=address -fno-omit-frame-pointer
 UBSAN := -fsanitize=undefined -fno-sanitize-recover=all
 VALGRIND := valgrind --quiet --error-exitcode=1 --leak-check=full --fair-sched=try
 
-HEADERS := $(wildcard *.h ../*.h ../dima-c/*.h)
+HEADERS := $(wildcard *.h programs/*.h ../*.h ../dima-c/*.h)
 LIBRARY := $(wildcard ../*.c)
 LIBRARY_OBJECTS := $(LIBRARY:../%.c=$(BUILD)/library/%.o)
 TEST_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard *.c))
@@ -42,7 +42,7 @@ ubsan:
 	@$(MAKE) --no-print-directory test BUILD="$(BUILD)/ubsan" SANITIZE="$(UBSAN)"
 
 tsan:
-	@TSAN_OPTIONS="halt_on_error=1 allocator_may_return_null=1 atexit_sleep_ms=0" \
+	@DIMA_TEST_SHORT=1 TSAN_OPTIONS="halt_on_error=1 allocator_may_return_null=1 atexit_sleep_ms=0" \
 		$(MAKE) --no-print-directory test BUILD="$(BUILD)/tsan" SANITIZE=-fsanitize=thread
 
 valgrind:
@@ -74,6 +74,8 @@ $(BUILD)/runner$(EXE): $(TEST_OBJECTS) $(LIBRARY_OBJECTS)
 # These link nothing, not even with -pthread.
 $(BUILD)/header_only_%$(EXE): programs/header_only_%.c $(LIBRARY) $(HEADERS) $(BUILD)/flags
 	$(filter-out -pthread,$(COMPILE)) $(filter programs/%.c,$^) $(LINK) -o $@
+
+$(BUILD)/header_only_two_files$(EXE): programs/second_file.c
 
 $(BUILD)/wrong: programs/wrong.c $(LIBRARY_OBJECTS)
 	@$(COMPILE) $^ $(LINK) -o $@

@@ -1,0 +1,107 @@
+/* Heaps of counted arrays. */
+#include "test.h"
+
+#include "ledger.h"
+
+static void check_neighbours(dima_heap_t *heap, size_t size) {
+    for (int round = 0; round < 2; round++) {
+        void *arrays[3];
+        for (size_t at = 0; at < LENGTH(arrays); at++) {
+            arrays[at] = new_array(heap, size);
+            CHECK(is_aligned(arrays[at], 16) && all_bytes_are(arrays[at], size, 0));
+            memset(arrays[at], (int)(0xff - at), size);
+        }
+        CHECK(arrays[0] != arrays[1] && dima_heap_stats(heap).live_bytes == 3 * size);
+        for (size_t at = 0; at < LENGTH(arrays); at++) {
+            CHECK_EQUAL(dima_heap_array_size(arrays[at]), size);
+            CHECK(all_bytes_are(arrays[at], size, (unsigned char)(0xff - at)));
+            dima_heap_release(heap, arrays[at]);
+        }
+    }
+}
+
+TEST(arrays_of_any_size_are_zeroed_aligned_and_apart) {
+    ledger_t ledger;
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.backing = ledger_open(&ledger)});
+    for (size_t size = 0; size < 1200; size++) {
+        check_neighbours(heap, size);
+    }
+    for (size_t power = KIB; power <= 256 * KIB; power *= 2) {
+        for (size_t edge = power; edge < 2 * power; edge += power / 8) {
+            check_neighbours(heap, edge);
+            check_neighbours(heap, edge + 1);
+        }
+    }
+    check_neighbours(heap, 16 * MIB + 1);
+    finish_heap(heap);
+    ledger_close(&ledger);
+}
+
+TEST(an_array_lives_until_its_last_release) {
+    dima_heap_t *heap = NULL;
+    CHECK_EQUAL(dima_heap_create(NULL, &heap), DIMA_OK);
+    void *array = dima_retain(new_array(heap, 10));
+    dima_heap_release(heap, NULL);
+    dima_heap_release(heap, array);
+    CHECK(dima_is_valid(array) && dima_heap_stats(heap).live == 1);
+    dima_heap_release(heap, array);
+    CHECK(!dima_is_valid(array) && dima_heap_stats(heap).live == 0);
+    dima_heap_trim(heap);
+    CHECK_EQUAL(dima_heap_stats(heap).held_bytes, 0);
+    finish_heap(heap);
+}
+
+TEST(heap_refuses_sizes_that_overflow) {
+    ledger_t ledger;
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.backing = ledger_open(&ledger)});
+    for (size_t size = SIZE_MAX; size > 256 * MIB; size /= 2) {
+        CHECK(dima_heap_allocate(heap, size) == NULL && dima_heap_allocate(heap, size - 7) == NULL);
+    }
+    CHECK_EQUAL(dima_heap_stats(heap).held_bytes, 0);
+    finish_heap(heap);
+    ledger_close(&ledger);
+}
+
+/* Chains the arrays through their first bytes, and returns the last. */
+static void **fill_heap(dima_heap_t *heap, size_t size, size_t most) {
+    void **last = NULL;
+    for (void **array; most-- > 0 && (array = dima_heap_allocate(heap, size)) != NULL; last = array) {
+        *array = last;
+    }
+    return last;
+}
+
+static void drain_heap(dima_heap_t *heap, void **last) {
+    while (last != NULL) {
+        void **previous = *last;
+        dima_heap_release(heap, last);
+        last = previous;
+    }
+}
+
+TEST(heap_memory_moves_between_sizes_under_a_limit) {
+    const size_t sizes[] = {200, 3000, 500, 20000, 256, 60000, 1000};
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.limit_bytes = MIB});
+    for (size_t at = 0; at < LENGTH(sizes); at++) {
+        void **last = fill_heap(heap, sizes[at], SIZE_MAX);
+        dima_stats_t stats = dima_heap_stats(heap);
+        CHECK(stats.held_bytes <= MIB && stats.live_bytes > MIB / 10 * 8);
+        void **previous = *last;
+        dima_heap_release(heap, last);
+        dima_heap_release(heap, new_array(heap, sizes[at]));
+        drain_heap(heap, previous);
+    }
+    CHECK(dima_heap_allocate(heap, MIB + 1) == NULL);
+    new_array(heap, MIB / 4 * 3);
+    finish_heap(heap);
+}
+
+TEST(heap_sizes_share_one_spare_budget) {
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.limit_bytes = 0});
+    for (size_t size = 512; size <= 8 * KIB; size *= 2) {
+        drain_heap(heap, fill_heap(heap, size, 5 * MIB / size));
+    }
+    /* Besides 4 MiB of spares, each size's cache pins a few blocks. */
+    CHECK(dima_heap_stats(heap).held_bytes < 8 * MIB);
+    finish_heap(heap);
+}

@@ -1,0 +1,213 @@
+/* Misuse aborts, under NDEBUG too, with a message that names the operation and the head. */
+#include "test.h"
+
+static dima_head_t *head;
+static dima_stack_t *stack;
+
+static void *open_with_value(dima_head_drop_fn drop, bool shared) {
+    static size_t drops;
+    char name[] = "Enemy";
+    head = new_head(
+        (dima_head_options_t){.name = name, .type_size = 8, .drop = drop, .context = &drops, .shared = shared});
+    memset(name, 0, sizeof(name));
+    return new_value(head);
+}
+
+static void *open_with_dead_value(dima_head_drop_fn drop, bool shared) {
+    void *value = open_with_value(drop, shared);
+    dima_release(&head, value);
+    return value;
+}
+
+TEST_BOTH(double_release_aborts, shared) {
+    void *value = open_with_dead_value(NULL, shared);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: the value is dead");
+}
+
+TEST_BOTH(double_release_after_a_drop_aborts, shared) {
+    void *value = open_with_dead_value(count_drop, shared);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: the value is dead");
+}
+
+TEST_BOTH(double_release_from_deep_in_a_free_list_aborts, shared) {
+    open_with_value(NULL, shared);
+    void **values = new_values(head, 100);
+    void *value = values[5];
+    release_values(head, values, 100);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: the value is dead");
+}
+
+TEST_BOTH(weak_of_a_dead_value_aborts, shared) {
+    void *value = open_with_dead_value(NULL, shared);
+    CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: the value is dead");
+}
+
+/* Each of these drops misuses its dying value. */
+#define DROP_THAT(name, misuse)                    \
+    static void name(void *value, void *context) { \
+        (void)value;                               \
+        (void)context;                             \
+        (void)(misuse);                            \
+    }
+DROP_THAT(retain_self, dima_retain(value))
+DROP_THAT(release_self, dima_release(&head, value))
+DROP_THAT(weaken_self, new_weak(head, value))
+DROP_THAT(destroy_own_head, dima_destroy_head(&head))
+
+TEST_BOTH(retain_of_a_dying_value_aborts, shared) {
+    CHECK_ABORTS(open_with_dead_value(retain_self, shared), "dima_retain on Enemy: the value is dying");
+}
+
+TEST_BOTH(release_of_a_dying_value_aborts, shared) {
+    CHECK_ABORTS(open_with_dead_value(release_self, shared), "dima_release on Enemy: the value is dying");
+}
+
+TEST_BOTH(weak_of_a_dying_value_aborts, shared) {
+    CHECK_ABORTS(open_with_dead_value(weaken_self, shared), "dima_weak_create on Enemy: the value is dying");
+}
+
+TEST_BOTH(retain_during_destroy_aborts, shared) {
+    open_with_value(retain_self, shared);
+    CHECK_ABORTS(dima_destroy_head(&head), "dima_retain on Enemy: the value is dying");
+}
+
+TEST_BOTH(destroy_from_the_heads_own_drop_aborts, shared) {
+    CHECK_ABORTS(open_with_dead_value(destroy_own_head, shared), "dima_destroy_head on Enemy: called from inside");
+}
+
+TEST_BOTH(destroy_during_destroy_aborts, shared) {
+    open_with_value(destroy_own_head, shared);
+    CHECK_ABORTS(dima_destroy_head(&head), "dima_destroy_head on Enemy: called from inside");
+}
+
+static void *foreign_value(bool shared) {
+    open_with_value(NULL, shared);
+    return new_value(new_head((dima_head_options_t){.type_size = 8, .shared = shared}));
+}
+
+TEST_BOTH(last_release_to_the_wrong_head_aborts, shared) {
+    void *value = foreign_value(shared);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
+}
+
+TEST_BOTH(any_release_to_the_wrong_head_aborts, shared) {
+    void *value = dima_retain(foreign_value(shared));
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
+}
+
+TEST_BOTH(weak_from_the_wrong_head_aborts, shared) {
+    void *value = foreign_value(shared);
+    CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: wrong head");
+}
+
+/* Stands in for 2^28 - 3 retains; the last one that is allowed is real. */
+static void *saturate(void *value) {
+    dima_slot_of(value)->header += (UINT64_C(1) << 28) - 3;
+    return dima_retain(value);
+}
+
+TEST_BOTH(count_overflow_aborts, shared) {
+    void *value = saturate(open_with_value(NULL, shared));
+    CHECK_ABORTS(dima_retain(value), "dima_retain on Enemy: count overflow");
+}
+
+TEST_BOTH(count_overflow_by_upgrade_aborts, shared) {
+    void *value = saturate(open_with_value(NULL, shared));
+    dima_weak_t weak = new_weak(head, value);
+    CHECK_ABORTS(dima_weak_upgrade(&weak), "dima_weak_upgrade on Enemy: count overflow");
+}
+
+TEST_BOTH(allocate_after_destroy_aborts, shared) {
+    open_with_value(NULL, shared);
+    dima_destroy_head(&head);
+    CHECK_ABORTS(dima_allocate(&head), "dima_allocate on a NULL head");
+}
+
+TEST(reserve_on_no_head_aborts) {
+    CHECK_ABORTS(dima_reserve(&head, 1), "dima_reserve on a NULL head");
+}
+
+TEST(trim_on_no_head_aborts) {
+    CHECK_ABORTS(dima_head_trim(NULL), "dima_head_trim on a NULL head");
+}
+
+TEST(visit_on_no_head_aborts) {
+    CHECK_ABORTS(dima_head_visit(NULL, NULL, NULL), "dima_head_visit on a NULL head");
+}
+
+static void *dead_array(dima_heap_t **heap) {
+    *heap = new_heap((dima_heap_options_t){.limit_bytes = 0});
+    void *array = new_array(*heap, 100);
+    dima_heap_release(*heap, array);
+    return array;
+}
+
+TEST(double_release_of_an_array_aborts) {
+    dima_heap_t *heap;
+    void *array = dead_array(&heap);
+    CHECK_ABORTS(dima_heap_release(heap, array), "dima_heap_release on a heap: the value is dead");
+}
+
+TEST_BOTH(release_to_the_wrong_heap_aborts, of_a_size_it_has) {
+    dima_heap_t *heap;
+    dead_array(&heap);
+    void *array = new_array(new_heap((dima_heap_options_t){.limit_bytes = 0}), of_a_size_it_has ? 100 : 5000);
+    CHECK_ABORTS(dima_heap_release(heap, array), "dima_heap_release on a heap: wrong hea");
+}
+
+TEST_BOTH(release_of_an_array_to_a_head_aborts, shared) {
+    open_with_value(NULL, shared);
+    void *array = new_array(new_heap((dima_heap_options_t){.limit_bytes = 0}), 8);
+    CHECK_ABORTS(dima_release(&head, array), "dima_release on Enemy: wrong head");
+}
+
+static void open_stack(dima_drop_fn drop, bool grow) {
+    stack = new_stack((dima_stack_options_t){.capacity = 100, .grow = grow});
+    push(stack, grow ? 200 : 8, 8, drop);
+}
+
+static void allocate_on_own_stack(void *value) {
+    (void)value;
+    push(stack, 0, 1, NULL);
+}
+
+static void reset_own_stack(void *value) {
+    (void)value;
+    dima_stack_reset(stack);
+}
+
+static void destroy_own_stack(void *value) {
+    (void)value;
+    dima_stack_destroy(stack);
+}
+
+TEST_BOTH(alignment_of_zero_aborts, grow) {
+    open_stack(NULL, grow);
+    CHECK_ABORTS(dima_stack_alloc(stack, 8, 0, NULL), "dima_stack_alloc on a stack: bad alignment");
+}
+
+TEST_BOTH(alignment_of_three_aborts, with_drop) {
+    open_stack(NULL, false);
+    CHECK_ABORTS(dima_stack_alloc(stack, 8, 3, with_drop ? reset_own_stack : NULL),
+                 "dima_stack_alloc on a stack: bad alignment");
+}
+
+TEST_BOTH(alloc_during_a_roll_back_aborts, grow) {
+    open_stack(allocate_on_own_stack, grow);
+    CHECK_ABORTS(dima_stack_reset(stack), "dima_stack_alloc on a stack: called from a drop");
+}
+
+TEST_BOTH(alloc_during_destroy_aborts, grow) {
+    open_stack(allocate_on_own_stack, grow);
+    CHECK_ABORTS(dima_stack_destroy(stack), "dima_stack_alloc on a stack: called from a drop");
+}
+
+TEST_BOTH(reset_during_a_roll_back_aborts, grow) {
+    open_stack(reset_own_stack, grow);
+    CHECK_ABORTS(dima_stack_reset(stack), "dima_stack_reset on a stack: called from a drop");
+}
+
+TEST_BOTH(destroy_during_a_roll_back_aborts, grow) {
+    open_stack(destroy_own_stack, grow);
+    CHECK_ABORTS(dima_stack_reset(stack), "dima_stack_destroy on a stack: called from a drop");
+}
