@@ -8,7 +8,8 @@ import "iter"
 // pool panics with [ErrClosed].
 //
 // In a shared pool, others may go on working. Each value is retained for its
-// turn, and one that lives through the whole loop is visited exactly once.
+// turn, and one that lives through the whole loop is visited exactly once. One
+// that another goroutine has only just made is still the default.
 func (p *Pool[T]) All() iter.Seq[Ref[T]] {
 	return func(yield func(Ref[T]) bool) {
 		h := p.mustOpenHead("All")

@@ -156,8 +156,8 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 			r, s = h.takeRecent()
 		} else if h != nil && !raceEnabled && h.mayAllocateInBlock() {
 			r, s = h.allocateInBlock(h.front)
-		} else if r, s, err = o.take(); err != nil {
-			if must {
+		} else {
+			if r, err = o.newValueSlowly(); must && err != nil {
 				panic(err)
 			}
 			return
@@ -168,6 +168,26 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 	return
 }
 
+func (o *owner) newValueSlowly() (r ref, err error) {
+	var s *slot
+	var st status
+	h := o.head
+	if h != nil && h.mode&modeNotInline == modeShared && !raceEnabled {
+		r, s, st = h.takeShared(h.typeSize)
+	} else if h, err = o.openHead("New"); err != nil {
+		return 0, err
+	} else {
+		r, s, st = h.take(h.typeSize)
+	}
+	if st != statusOK {
+		return 0, failed("New", o.subject, st.err())
+	}
+	o.defaults.copyTo(s, h.typeSize)
+	s.publish(uint64(h.mode&modeShared)*slotShared | 1)
+	profileAdd(s)
+	return r, nil
+}
+
 // A defaultValue is bytes, not a T: Go's own store may skip padding, or run a
 // write barrier on garbage.
 type defaultValue struct {
@@ -175,7 +195,7 @@ type defaultValue struct {
 	large []byte // nil if it is all zeros
 }
 
-// The size is a constant in each caller, so only the stores remain.
+// Where the size is a constant, only the stores remain.
 func (d *defaultValue) copyTo(s *slot, size uintptr) {
 	inlinedPart(func() {
 		if size > smallValue {

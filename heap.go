@@ -147,12 +147,15 @@ func (s *slot) arrayLen(elementSize uintptr) uintptr {
 }
 
 func (s *slot) initArray(dropIndex uint32, size uintptr) {
-	*s.arrayWord() = uint64(dropIndex)<<countBits | uint64(size)
-	if size <= 16 && !watched { // the least that a slot holds, and no call
-		*(*[16]byte)(s.value()) = [16]byte{}
-	} else {
-		clear(bytesAt(s.value(), size))
-	}
+	inlined(func() {
+		*s.arrayWord() = uint64(dropIndex)<<countBits | uint64(size)
+		if size <= 16 && !watched { // the least that a slot holds, and no call
+			*(*[16]byte)(s.value()) = [16]byte{}
+		} else {
+			clear(bytesAt(s.value(), size))
+		}
+		s.publish(slotShared | 1)
+	})
 }
 
 func dropArray(value unsafe.Pointer) {

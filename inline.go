@@ -209,6 +209,15 @@ func (c *cache) token(index uintptr) *ref {
 	return (*ref)(unsafe.Add(unsafe.Pointer(c.tokens), index*unsafe.Sizeof(ref(0))))
 }
 
+// publish gives a slot from take its flags and count, once its value is set.
+func (s *slot) publish(state uint64) {
+	if isX86 {
+		s.header = s.header&tagMask | state
+	} else {
+		atomic.StoreUint64(&s.header, s.header&tagMask|state)
+	}
+}
+
 // takeShared returns a nil slot, and the reason, if memory has run out.
 func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
 	inlined(func() {
@@ -223,7 +232,6 @@ func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
 			return
 		}
 		s = r.slot()
-		s.header -= slotFree - (slotShared + 1)
 	})
 	return
 }
@@ -260,7 +268,7 @@ func (h *head) overflow(c *cache, owner, bytes uintptr, r ref) {
 	cCacheOverflow(h, c, owner, bytes, r.slot())
 }
 
-// take is dima_slot_take. It calls C only for a new block, a batch or a tool.
+// take is dima_slot_take: the caller fills the slot and publishes it. It calls C only for a new block, a batch or a tool.
 func (h *head) take(bytes uintptr) (ref, *slot, status) {
 	switch h.mode & modeNotInline {
 	case modeShared:

@@ -37,19 +37,6 @@ func (o *owner) register(shared bool, table *table) *host {
 	return h
 }
 
-func (o *owner) take() (r ref, s *slot, err error) {
-	var st status
-	if h := o.head; h != nil && h.mode&modeNotInline == modeShared && !raceEnabled {
-		r, s, st = h.takeShared(h.typeSize)
-	} else if h, err = o.openHead("New"); err == nil {
-		r, s, st = h.take(h.typeSize)
-	}
-	if st != statusOK {
-		err = failed("New", o.subject, st.err())
-	}
-	return r, s, err
-}
-
 // openHead returns the head of a pool that is neither closed nor closing.
 func (o *owner) openHead(op string) (*head, error) {
 	o.raceUse()

@@ -137,7 +137,8 @@ bool dima_is_valid(const void *value) __attribute__((pure));
 /* Lends each live value to `visit`, block by block in address order, until it
  * returns false. `visit` may allocate and release, but not destroy the head;
  * values made meanwhile may be skipped. A shared head retains the value for the
- * call, so other threads may go on working. */
+ * call, so other threads may go on working; a value that one of them has only
+ * just allocated is still the default. */
 typedef bool (*dima_visit_fn)(void *value, void *context);
 void dima_head_visit(dima_head_t *head, dima_visit_fn visit, void *context);
 
@@ -195,7 +196,8 @@ typedef struct dima_stack_t dima_stack_t;
 typedef struct dima_drop_record_t dima_drop_record_t;
 
 /* Runs once, when its value is rolled back. It must return. Allocating on,
- * resetting or destroying the same stack from it aborts. */
+ * resetting or destroying the same stack from it aborts; a reset to a marker
+ * returns false. */
 typedef void (*dima_drop_fn)(void *value);
 
 /* A place to roll back to, any number of times. Only `offset` is public. */

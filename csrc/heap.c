@@ -122,6 +122,7 @@ void *dima_heap_allocate(dima_heap_t *heap, size_t size) {
         return NULL;
     }
     *dima_array_size_word(slot + 1) = size;
+    dima_slot_publish(head, slot);
     return memset(slot + 1, 0, size);
 }
 

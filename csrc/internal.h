@@ -216,7 +216,7 @@ static inline void dima_head_push_front(dima_head_t *head, dima_block_t *block) 
 /* Whether a slot lies in the block at `index`. It reads nothing that changes while that block has a live value. */
 static inline bool dima_head_has_slot(const dima_head_t *head, size_t index, const dima_slot_t *slot) {
     return index < DIMA_PEEK(head->block_count) &&
-           dima_block_offset(head->blocks[index], slot) < head->blocks[index]->bytes;
+           (uintptr_t)slot - (uintptr_t)head->blocks[index]->memory < head->blocks[index]->bytes;
 }
 
 /* The block of a live slot. Aborts if the slot is not this head's. */
@@ -334,6 +334,12 @@ void dima_account_reclaim(dima_account_t *account);
 void dima_head_free_caches(dima_head_t *head);
 
 /* value.c. `bytes` is the value's size, for the statistics and the tools. */
+
+/* Gives a taken slot a count of 1. From here on another thread's walk may find it. */
+static inline void dima_slot_publish(const dima_head_t *head, dima_slot_t *slot) {
+    uint64_t state = dima_head_is_shared(head) ? DIMA_SLOT_SHARED + 1 : 1;
+    __atomic_store_n(&slot->header, DIMA_PEEK(slot->header) - DIMA_SLOT_FREE + state, __ATOMIC_RELEASE);
+}
 
 dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **taken);
 void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes);

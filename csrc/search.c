@@ -7,9 +7,10 @@ static dima_block_t *dima_head_search(const dima_head_t *head, uintptr_t slot, u
     for (size_t index = head->block_count; index-- > 0;) {
         dima_block_t *block = head->blocks[index];
         size_t offset = slot - (uintptr_t)block->base;
-        if (offset < block->bytes && offset >= DIMA_FIRST_OFFSET && offset < DIMA_PEEK(block->untouched) &&
-            (offset - DIMA_FIRST_OFFSET) % head->stride == 0) {
-            *header = DIMA_PEEK(dima_block_slot(block, offset)->header);
+        size_t from_first = offset - DIMA_FIRST_OFFSET;
+        if (block->memory != NULL && from_first < block->capacity * head->stride && from_first % head->stride == 0) {
+            *header = offset < DIMA_PEEK(block->untouched) ? DIMA_PEEK(dima_block_slot(block, offset)->header)
+                                                           : DIMA_SLOT_FREE;
             return block;
         }
     }

@@ -28,11 +28,6 @@ static inline uint64_t dima_header_freed(const dima_head_t *head, uint64_t heade
     return ((header & DIMA_TAG_MASK) + head->stamp_step) | DIMA_SLOT_FREE;
 }
 
-static DIMA_INLINE dima_slot_t *dima_slot_revive_shared(dima_slot_t *slot) {
-    DIMA_POKE(slot->header, DIMA_PEEK(slot->header) - (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1));
-    return slot;
-}
-
 /* NULL if this thread's cache is empty or out of reach. */
 static DIMA_INLINE dima_slot_t *dima_slot_take_cached(dima_head_t *head, size_t bytes) {
     dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
@@ -41,7 +36,7 @@ static DIMA_INLINE dima_slot_t *dima_slot_take_cached(dima_head_t *head, size_t 
     }
     dima_slot_t *slot = NULL;
     if (DIMA_LIKELY(cache->count > 0)) {
-        slot = dima_slot_revive_shared(dima_token_slot(head, dima_cache_pop(cache, bytes)));
+        slot = dima_token_slot(head, dima_cache_pop(cache, bytes));
     }
     dima_cache_leave(cache);
     return slot;
@@ -53,11 +48,7 @@ static dima_status_t dima_slot_take_shared(dima_head_t *head, size_t bytes, dima
         return DIMA_OK;
     }
     uintptr_t owner = dima_thread_owner();
-    dima_status_t status = dima_cache_refill(head, dima_cache_enter(head, owner), owner, bytes, taken);
-    if (status == DIMA_OK) {
-        (void)dima_slot_revive_shared(*taken);
-    }
-    return status;
+    return dima_cache_refill(head, dima_cache_enter(head, owner), owner, bytes, taken);
 }
 
 static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, uint64_t token, size_t bytes) {
@@ -70,7 +61,7 @@ static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, uint64_t token,
     }
 }
 
-/* Takes a slot with a count of 1 and unset contents. DIMA_INVALID while closing. */
+/* Takes a slot, still marked free, for the caller to fill and publish. DIMA_INVALID while closing. */
 dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
     if ((head->mode & DIMA_MODE_CLOSING) != 0) {
         return DIMA_INVALID;
@@ -82,7 +73,7 @@ dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **take
         dima_head_return_recent(head);
         status = dima_head_fill_front(head);
         if (status == DIMA_OK) {
-            *taken = dima_allocate_in_block(head, head->front, 1);
+            *taken = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
         }
     }
     if (status == DIMA_OK && (head->mode & DIMA_MODE_WATCHED) != 0) {
@@ -246,12 +237,9 @@ void dima_release_slowly(dima_head_t *head, dima_slot_t *slot) {
     dima_slot_release(head, slot, head->type_size, "dima_release");
 }
 
-__attribute__((noinline)) static void *dima_allocate_generally(dima_head_t *head) {
+__attribute__((noinline)) static dima_slot_t *dima_slot_take_or_null(dima_head_t *head) {
     dima_slot_t *slot = NULL;
-    if (dima_slot_take(head, head->type_size, &slot) != DIMA_OK) {
-        return NULL;
-    }
-    return dima_slot_set_default(head, slot, head->value_room);
+    return dima_slot_take(head, head->type_size, &slot) == DIMA_OK ? slot : NULL;
 }
 
 void *dima_allocate_slowly(dima_head_t *head) {
@@ -261,9 +249,14 @@ void *dima_allocate_slowly(dima_head_t *head) {
         slot = dima_slot_take_cached(head, head->type_size);
     } else if ((head->mode & DIMA_MODE_NOT_INLINE) == 0 && head->recent == NULL && head->spares != NULL) {
         dima_head_push_front(head, dima_head_pop_spare(head));
-        slot = dima_allocate_in_block(head, head->front, 1);
+        slot = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
     }
-    return slot != NULL ? dima_slot_set_default(head, slot, head->value_room) : dima_allocate_generally(head);
+    if (DIMA_UNLIKELY(slot == NULL) && (slot = dima_slot_take_or_null(head)) == NULL) {
+        return NULL;
+    }
+    void *value = dima_slot_set_default(head, slot, head->value_room);
+    dima_slot_publish(head, slot);
+    return value;
 }
 
 /* The exported twins of the inline functions. */
