@@ -220,7 +220,7 @@ static void run_resident(void) {
     prepare(PLAIN, 1);
     double before = resident_bytes();
     fill(values, job.live);
-    report((resident_bytes() - before) / (double)job.live - (double)sizeof(value_t), "extra-B/value");
+    report((resident_bytes() - before) / (double)job.live, "resident-B/value");
 }
 
 /* Keeps a random 1% of the values, and replaces those 100 times over. */

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"strings"
+)
+
+// Each fact is the first group of a pattern, in a file or in what a command prints.
+type fact struct{ format, source, pattern string }
+
+var (
+	processor = fact{"%s", "/proc/cpuinfo", `(?m)^(?:model name|CPU part)\s*: (.*)`}
+	software  = []fact{
+		{"Linux %s", "/proc/sys/kernel/osrelease", `(\d+\.\d+)`},
+		{"transparent huge pages: %s", "/sys/kernel/mm/transparent_hugepage/enabled", `\[(\w+)\]`},
+		{"%s", "cc --version", `(.*)`},
+		{"%s", "getconf GNU_LIBC_VERSION", `(.*)`},
+		{"mimalloc %s", "cc -dM -E -include mimalloc.h -x c /dev/null", `MI_MALLOC_VERSION (\d+)`},
+		{"jemalloc %s", "pkg-config --modversion jemalloc", `([\d.]+)`},
+		{"tcmalloc %s", "pkg-config --modversion libtcmalloc_minimal", `(.*)`},
+		{"APR %s", "pkg-config --modversion apr-1", `(.*)`},
+	}
+)
+
+// String gives "unknown" for a fact that this machine does not tell.
+func (f fact) String() string {
+	var text []byte
+	if words := strings.Fields(f.source); len(words) > 1 {
+		text, _ = exec.Command(words[0], words[1:]...).Output()
+	} else {
+		text, _ = os.ReadFile(f.source)
+	}
+	if match := regexp.MustCompile(f.pattern).FindSubmatch(text); match != nil {
+		return fmt.Sprintf(f.format, match[1])
+	}
+	return fmt.Sprintf(f.format, "unknown")
+}
+
+func hardware() string {
+	return fmt.Sprintf("%s, %d cores, %s, %s", processor, runtime.NumCPU(), runtime.GOARCH, runtime.Version())
+}
+
+func machine() string {
+	parts := []string{hardware()}
+	for _, f := range software {
+		parts = append(parts, f.String())
+	}
+	return strings.Join(parts, "; ") + ".\n"
+}

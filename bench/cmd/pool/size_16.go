@@ -1,0 +1,5 @@
+//go:build size16
+
+package main
+
+const valueSize = 16

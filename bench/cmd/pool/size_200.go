@@ -1,0 +1,5 @@
+//go:build size200
+
+package main
+
+const valueSize = 200

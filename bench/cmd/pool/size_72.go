@@ -1,0 +1,5 @@
+//go:build size72
+
+package main
+
+const valueSize = 72
