@@ -120,6 +120,26 @@ TEST_BOTH(one_survivor_pins_little, shared) {
     finish_head(head);
 }
 
+TEST(capacity_follows_a_shrunken_unshared_head_down) {
+    enum { PEAK = 100000, KEPT = PEAK / 100 };
+    dima_head_t *head = dima_init_head(NULL, 8);
+    void **values = new_values(head, PEAK);
+    uint64_t random = 1;
+    for (size_t live = PEAK; live > KEPT; live--) {
+        size_t at = random_next(&random) % live;
+        dima_release(&head, values[at]);
+        values[at] = values[live - 1];
+    }
+    for (size_t step = 0; step < 100 * (size_t)KEPT; step++) {
+        size_t at = random_next(&random) % KEPT;
+        dima_release(&head, values[at]);
+        values[at] = new_value(head);
+    }
+    CHECK(dima_get_active_capacity(head) <= PEAK / 10);
+    free(values);
+    finish_head(head);
+}
+
 TEST_BOTH(a_reservation_needs_no_more_memory_and_lasts_until_trim, shared) {
     ledger_t ledger;
     dima_head_t *head = new_head((dima_head_options_t){

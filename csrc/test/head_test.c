@@ -181,33 +181,41 @@ TEST_BOTH(is_valid_takes_any_pointer, shared) {
 
 enum { SECRET = 0x5e };
 
-static void check_no_secret(const unsigned char *memory, size_t size) {
-    for (size_t at = 0; at + 16 <= size; at += 8) {
-        CHECK(!all_bytes_are(memory + at, 16, SECRET));
-    }
-}
-
-/* Only the slots are read: Valgrind knows that the rest may be undefined. */
-static void inspect_blocks(const unsigned char *memory, size_t size) {
-    if (size >= 64 * KIB) {
-        check_no_secret(memory, size / DIMA_BASE_CAPACITY * 2);
-    }
-}
-
-TEST_BOTH(zero_on_release_wipes_released_and_destroyed_values, shared) {
-    for (int destroy_live = 0; destroy_live < 2; destroy_live++) {
-        ledger_t ledger;
-        dima_head_t *head = new_head((dima_head_options_t){
-            .type_size = 4 * KIB, .backing = ledger_open(&ledger), .zero_on_release = true, .shared = shared});
-        ledger.inspect = inspect_blocks;
-        void **values = new_values(head, DIMA_BASE_CAPACITY);
-        for (size_t at = 0; at < DIMA_BASE_CAPACITY; at++) {
-            memset(values[at], SECRET, 4 * KIB);
+TEST_BOTH(zero_on_release_wipes_a_value_at_once, shared) {
+    for (int with_drop = 0; with_drop < 2; with_drop++) {
+        size_t drops = 0;
+        dima_head_t *head = new_head((dima_head_options_t){.type_size = 33,
+                                                           .drop = with_drop ? count_drop : NULL,
+                                                           .context = &drops,
+                                                           .shared = shared,
+                                                           .zero_on_release = true});
+        if ((head->mode & DIMA_MODE_WATCHED) != 0) {
+            test_skip("it reads dead memory, which a tool is watching");
         }
-        release_values(head, values, destroy_live ? 1 : DIMA_BASE_CAPACITY);
+        void *value = memset(new_value(head), SECRET, 33);
+        dima_release(&head, value);
+        CHECK(all_bytes_are(value, 33, 0));
         finish_head(head);
-        ledger_close(&ledger);
     }
+}
+
+static size_t wiped_blocks;
+
+static void inspect_block(const unsigned char *memory, size_t size) {
+    if (size >= 64 * KIB && size < 65 * KIB) {
+        CHECK(memchr(memory, SECRET, size) == NULL);
+        wiped_blocks++;
+    }
+}
+
+TEST_BOTH(zero_on_release_wipes_values_that_die_with_their_head, shared) {
+    ledger_t ledger;
+    dima_head_t *head = new_head((dima_head_options_t){
+        .type_size = 4 * KIB, .backing = ledger_open(&ledger), .shared = shared, .zero_on_release = true});
+    ledger.inspect = inspect_block;
+    memset(new_value(head), SECRET, 4 * KIB);
+    finish_head(head);
+    CHECK_EQUAL(wiped_blocks, 1);
 }
 
 TEST_BOTH(stats_count_a_head_and_the_process, shared) {

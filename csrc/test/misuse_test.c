@@ -37,6 +37,17 @@ TEST_BOTH(double_release_from_deep_in_a_free_list_aborts, shared) {
     CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: the value is dead");
 }
 
+TEST_BOTH(retain_of_a_dead_value_aborts, shared) {
+    void *value = open_with_dead_value(NULL, shared);
+    CHECK_ABORTS(dima_retain(value), "dima_retain on Enemy: the value is dead");
+}
+
+TEST_BOTH(retain_of_a_value_in_an_emptied_block_aborts, shared) {
+    void *value = open_with_dead_value(NULL, shared);
+    CHECK_EQUAL(dima_get_active_capacity(head), 0);
+    CHECK_ABORTS(dima_retain(value), "dima_retain on Enemy: the value is dead");
+}
+
 TEST_BOTH(weak_of_a_dead_value_aborts, shared) {
     void *value = open_with_dead_value(NULL, shared);
     CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: the value is dead");
@@ -100,6 +111,35 @@ TEST_BOTH(weak_from_the_wrong_head_aborts, shared) {
     CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: wrong head");
 }
 
+static void *allocate_packed(void *context, size_t size, size_t align) {
+    static char memory[256 * 1024];
+    size_t *used = context;
+    char *piece = memory + *used + (-(uintptr_t)(memory + *used) & (align - 1));
+    *used = (size_t)(piece - memory) + size;
+    CHECK(*used <= sizeof(memory));
+    return piece;
+}
+
+static void deallocate_nothing(void *context, void *memory, size_t size) {
+    (void)context;
+    (void)memory;
+    (void)size;
+}
+
+TEST_BOTH(release_from_the_block_next_door_aborts, shared) {
+    size_t used = 0;
+    dima_backing_t packed = {allocate_packed, deallocate_nothing, &used};
+    dima_head_options_t options = {.type_size = 8, .spare_bytes = DIMA_NO_SPARE, .backing = &packed, .shared = shared};
+    dima_head_t *neighbour = new_head(options);
+    dima_release(&neighbour, new_value(neighbour)); /* from now on it allocates only blocks */
+    options.name = "Enemy";
+    options.align = 64;
+    head = new_head(options);
+    new_value(head);
+    void *value = new_value(neighbour);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
+}
+
 /* Stands in for 2^28 - 3 retains; the last one that is allowed is real. */
 static void *saturate(void *value) {
     dima_slot_of(value)->header += (UINT64_C(1) << 28) - 3;
@@ -146,6 +186,11 @@ TEST(double_release_of_an_array_aborts) {
     dima_heap_t *heap;
     void *array = dead_array(&heap);
     CHECK_ABORTS(dima_heap_release(heap, array), "dima_heap_release on a heap: the value is dead");
+}
+
+TEST(retain_of_a_dead_array_aborts) {
+    dima_heap_t *heap;
+    CHECK_ABORTS(dima_retain(dead_array(&heap)), "dima_retain on a heap: the value is dead");
 }
 
 TEST_BOTH(release_to_the_wrong_heap_aborts, of_a_size_it_has) {

@@ -334,6 +334,28 @@ TEST_BOTH(threads_may_outlive_what_they_used, in_heap) {
     CHECK_EQUAL(dima_process_stats().held_bytes, 0);
 }
 
+static bool count_kept(void *value, void *context) {
+    const item_t *item = value;
+    CHECK_EQUAL(item->state, FRESH); /* the default: never what the slot held before */
+    *(size_t *)context += (size_t)item->marks[1];
+    return true;
+}
+
+static void visit_all(void) {
+    size_t kept = 0;
+    dima_head_visit(head, count_kept, &kept);
+    CHECK_EQUAL(kept, 1);
+}
+
+TEST(visit_while_others_work_sees_only_whole_values) {
+    open_source(false);
+    item_t *kept = make_item();
+    kept->marks[1] = 1;
+    during_churn(visit_all, test_scaled(1000000));
+    release_item(kept);
+    close_source();
+}
+
 static void use_private_allocators(void *unused) {
     (void)unused;
     while (DIMA_PEEK(stopping) == 0) {
