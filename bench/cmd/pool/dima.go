@@ -31,7 +31,7 @@ func all(j harness.Job) {
 		for r := range p.All() {
 			total += r.Get().words[1]
 		}
-		sum = total
+		requireAllRead(total, j.Live)
 		return j.Live
 	})
 }

@@ -41,7 +41,6 @@ type value struct{ words [valueSize / 8]uint64 }
 var (
 	lastRef ref[value]
 	allRefs []ref[value]
-	sum     uint64
 )
 
 func newRefs(n int) []ref[value] {
@@ -137,7 +136,12 @@ func rangeOver(j harness.Job) {
 		for _, r := range refs {
 			total += r.Get().words[1]
 		}
-		sum = total
+		requireAllRead(total, j.Live)
 		return j.Live
 	})
+}
+
+// requireAllRead checks the sum of what maker wrote to n values.
+func requireAllRead(total uint64, n int) {
+	harness.Require(total == uint64(n)*uint64(n-1)/2, "a value was missed")
 }
