@@ -1,4 +1,4 @@
-//go:build !dima_debug
+//go:build !dima_debug && !asan
 
 package main
 
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// With dima_debug, recording where each value was allocated does allocate.
+// The builds that watch each value allocate on the Go heap to do so.
 func TestNoGoAllocations(t *testing.T) {
 	parser, document := openParser(t), records(1000)
 	var err error
