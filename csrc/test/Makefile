@@ -20,7 +20,8 @@ COMPILE = $(CC) $(STRICT) $(CFLAGS) $(SANITIZE) -pthread
 LINK = $(LDFLAGS) $(if $(EXE),-static)
 ASAN := -fsanitize=address -fno-omit-frame-pointer
 UBSAN := -fsanitize=undefined -fno-sanitize-recover=all
-VALGRIND := valgrind --quiet --error-exitcode=1 --leak-check=full --fair-sched=try
+# Tests that abort leak by nature; leaks are left to ASan and the ledger.
+VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=try
 
 HEADERS := $(wildcard *.h programs/*.h ../*.h ../dima-c/*.h)
 LIBRARY := $(wildcard ../*.c)

@@ -111,6 +111,14 @@ TEST_BOTH(weak_from_the_wrong_head_aborts, shared) {
     CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: wrong head");
 }
 
+TEST_BOTH(last_release_to_a_head_with_the_same_stamp_aborts, shared) {
+    open_with_value(NULL, shared);
+    dima_head_t *twin = new_head((dima_head_options_t){.type_size = 8, .shared = shared});
+    twin->plain_header = head->plain_header; /* as it is a million heads later */
+    void *value = new_value(twin);
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
+}
+
 static void *allocate_packed(void *context, size_t size, size_t align) {
     static char memory[256 * 1024];
     size_t *used = context;

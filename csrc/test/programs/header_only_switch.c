@@ -21,7 +21,8 @@
 DIMA_DEFINE(int, 5)
 
 int main(void) {
-    assert(DIMA_GROWTH_FACTOR > 10);
+    assert(GET_CAPACITY(int) == 0);
+    EXPECT(dima_get_block_capacity(1) == (DIMA_BASE_CAPACITY * DIMA_GROWTH_FACTOR + 9) / 10);
     {
         ALLOC(int, number);
         EXPECT(*number == 5 && GET_CAPACITY(int) == DIMA_BASE_CAPACITY);
