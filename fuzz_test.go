@@ -6,6 +6,7 @@ import (
 )
 
 // FuzzOperations runs the programs of the model tests. The first byte chooses the allocator.
+// Give it -fuzzminimizetime=10x, or shortening each new input takes a minute.
 func FuzzOperations(f *testing.F) {
 	runners := []func(*modelProgram){modelRunPools, modelRunStacks, modelRunHeap}
 	random := rand.NewChaCha8([32]byte{})
