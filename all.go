@@ -42,9 +42,12 @@ func (p *Pool[T]) allShared(yield func(Ref[T]) bool) {
 	defer func() { held.Release() }()
 	for {
 		h := p.mustOpenHead("All")
-		s := cCursorRetainNext(h, &at)
-		if s == nil {
+		s, result := cCursorRetainNext(h, &at)
+		switch result {
+		case notLive:
 			return
+		case overflow:
+			panic(failed("All", p.subject, ErrCountOverflow))
 		}
 		r := Ref[T]{ref: h.refOf(s)}
 		held = r

@@ -118,8 +118,9 @@ func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, s *slot) {
 	C.dima_cache_overflow(h.c(), cast[C.dima_cache_t](c), C.uintptr_t(owner), C.size_t(bytes), s.c())
 }
 
-func cCursorRetainNext(h *head, at *cursor) *slot {
-	return cast[slot](C.dima_cursor_retain_next(h.c(), cast[C.dima_cursor_t](at)))
+func cCursorRetainNext(h *head, at *cursor) (s *slot, result retainResult) {
+	result = retainResult(C.dima_cursor_retain_next(h.c(), cast[C.dima_cursor_t](at), cast[*C.dima_slot_t](&s)))
+	return s, result
 }
 
 func cSlotSerial(h *head, b *block, s *slot) uint64 {

@@ -227,8 +227,9 @@ func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, s *slot) {
 	dynlib.Call(library.cacheOverflow, uintptr(unsafe.Pointer(h)), uintptr(unsafe.Pointer(c)), owner, bytes, uintptr(unsafe.Pointer(s)))
 }
 
-func cCursorRetainNext(h *head, at *cursor) *slot {
-	return (*slot)(pointerAt(dynlib.Call(library.cursorRetainNext, uintptr(unsafe.Pointer(h)), uintptr(unsafe.Pointer(at)))))
+func cCursorRetainNext(h *head, at *cursor) (s *slot, result retainResult) {
+	result = retainResult(dynlib.Call(library.cursorRetainNext, uintptr(unsafe.Pointer(h)), uintptr(unsafe.Pointer(at)), uintptr(unsafe.Pointer(&s))))
+	return s, result
 }
 
 func cSlotSerial(h *head, b *block, s *slot) uint64 {

@@ -5,6 +5,7 @@ package dima
 const debug = false
 
 func profileAdd(*slot)                {}
+func profileRemove(*slot)             {}
 func profiled(drop dropFunc) dropFunc { return drop }
 
 type stackProfile struct{}

@@ -14,11 +14,13 @@ var liveValues = pprof.NewProfile("dima")
 
 func profileAdd(s *slot) { liveValues.Add(s, 2) }
 
+func profileRemove(s *slot) { liveValues.Remove(s) }
+
 // profiled gives a pool a Drop if it has none, so that Go sees every death,
 // those in C and at Close included.
 func profiled(drop dropFunc) dropFunc {
 	return func(value unsafe.Pointer) {
-		liveValues.Remove(slotOf(value))
+		profileRemove(slotOf(value))
 		if drop != nil {
 			drop(value)
 		}

@@ -100,7 +100,7 @@ func (p *Pool[T]) open(opts *PoolOptions[T], info *typeInfo) error {
 	if err != nil {
 		return err
 	}
-	p.drop = profiled(p.drop)
+	p.hasOwnDrop, p.drop = p.drop != nil, profiled(p.drop)
 	var defaultBytes []byte
 	if given := bytesAt(unsafe.Pointer(&opts.Default), info.size); slices.ContainsFunc(given, func(b byte) bool { return b != 0 }) {
 		defaultBytes = slices.Clone(given)

@@ -230,12 +230,13 @@ func (r ref) releaseArray(witness any) {
 		r.refuseRelease(witness)
 		return
 	}
-	needsDrop := debug || s.arrayDropIndex() != 0
+	needsDrop := s.arrayDropIndex() != 0
 	switch {
 	case !r.decrement(s, needsDrop, witness):
 	case needsDrop:
 		b.goOwner().dropDying(r)
 	default:
+		profileRemove(s)
 		b.head.give(r, b, s, s.arraySize())
 	}
 }

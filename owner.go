@@ -9,17 +9,18 @@ import (
 // An owner is the Go side of a pool or heap. Its blocks find it through the
 // handle table, which also keeps it alive until it is closed.
 type owner struct {
-	head     *head        // a pool's; nil once closed
-	defaults defaultValue // a pool's
-	drop     dropFunc
-	queue    dropQueue  // if not shared
-	lanes    []dropLane // if shared
-	isHeap   bool
-	shared   bool
-	closing  bool
-	handle   handleID
-	subject  string // in errors
-	race     raceToken
+	head       *head        // a pool's; nil once closed
+	defaults   defaultValue // a pool's
+	drop       dropFunc
+	queue      dropQueue  // if not shared
+	lanes      []dropLane // if shared
+	hasOwnDrop bool       // besides the one that dima_debug adds
+	isHeap     bool
+	shared     bool
+	closing    bool
+	handle     handleID
+	subject    string // in errors
+	race       raceToken
 }
 
 func (b *block) goOwner() *owner { return handleAt(b.owner).value.(*owner) }
@@ -96,44 +97,51 @@ func (o *owner) dropDying(r ref) {
 
 // dropShared is dropDying for a shared pool.
 func (o *owner) dropShared(r ref) {
-	// Another goroutine's drain may be descheduled or blocked. Its lane must not
-	// grow for ever, so each time this many more wait, an outside release helps.
-	const backlog = 64
-
 	lane := &o.lanes[procPin()%len(o.lanes)]
 	procUnpin()
 	lane.Lock()
-	if lane.drains > 0 && ((len(lane.waiting)+1)%backlog != 0 || insideDrain()) {
+	if lane.drains > 0 && !mustHelp(len(lane.waiting)+1) {
 		lane.waiting = append(lane.waiting, r)
 		lane.Unlock()
 		return
 	}
 	lane.drains++
 	lane.Unlock()
-	o.drain(lane, r)
+	o.drainLane(lane, r)
 }
 
-// insideDrain reports whether this goroutine is running a pool's Drop.
-func insideDrain() bool {
-	drain := reflect.ValueOf((*owner).drain).Pointer()
-	var callers [32]uintptr
-	for skip := 0; ; skip += len(callers) {
-		found := runtime.Callers(skip, callers[:])
-		for _, pc := range callers[:found] {
-			if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == drain {
-				return true
-			}
-		}
-		if found < len(callers) {
-			return false
+// mustHelp reports whether to drain a lane that is already draining. That drain
+// may be another goroutine's, descheduled or blocked, and the lane must not grow
+// for ever. It may also be this goroutine's own, and the stack must not either.
+func mustHelp(waiting int) bool {
+	const backlog, longBacklog, deepest = 64, 4096, 8
+	if waiting%backlog != 0 {
+		return false
+	}
+	depth := laneDepth()
+	return depth == 0 || waiting%longBacklog == 0 && depth < deepest
+}
+
+// laneDepth counts the calls to drainLane on this goroutine's stack.
+func laneDepth() (depth int) {
+	entry := reflect.ValueOf((*owner).drainLane).Pointer()
+	callers := make([]uintptr, 64)
+	for runtime.Callers(0, callers) == len(callers) {
+		callers = make([]uintptr, 4*len(callers))
+	}
+	for _, pc := range callers {
+		if f := runtime.FuncForPC(pc - 1); f != nil && f.Entry() == entry {
+			depth++
 		}
 	}
+	return depth
 }
+
+//go:noinline
+func (o *owner) drainLane(lane *dropLane, r ref) { o.drain(lane, r) }
 
 // drain drops r and whatever is queued meanwhile: on lane, or on the owner's
 // own queue if lane is nil.
-//
-//go:noinline
 func (o *owner) drain(lane *dropLane, r ref) {
 	defer func() {
 		if r != 0 {

@@ -243,11 +243,15 @@ func (r ref) releaseSlowly(witness any) {
 		return
 	}
 	needsDrop := b.head.mode&modeDrop != 0
+	if debug && b.owner != 0 {
+		needsDrop = b.goOwner().hasOwnDrop // the profile's Drop need not wait its turn
+	}
 	switch {
 	case !r.decrement(s, needsDrop, witness):
 	case needsDrop:
 		b.goOwner().dropDying(r)
 	default:
+		profileRemove(s)
 		b.head.give(r, b, s, b.head.typeSize)
 	}
 }

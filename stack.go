@@ -114,11 +114,13 @@ func (s *Stack) Marker() Marker { return s.mustBeOpen("Marker").marker() }
 
 // ResetTo drops every value above m, newest first. If m is from another stack,
 // or an earlier reset went below it, ResetTo panics with [ErrBadMarker] and
-// changes nothing.
+// changes nothing. Noting which markers are void can take 16 bytes from malloc,
+// so it can also panic with [ErrOutOfMemory], as can [Stack.Scope] before it runs f.
 func (s *Stack) ResetTo(m Marker) {
 	if !s.mustBeIdle("ResetTo").accepts(m) {
 		panic(s.failed("ResetTo", fmt.Errorf("%w: offset %d is another stack's, or a reset went below it", ErrBadMarker, m.offset)))
 	}
+	s.makeRoomForCut("ResetTo", m)
 	s.rollBack(m)
 }
 
@@ -132,6 +134,7 @@ func (s *Stack) Reset() {
 // reset the stack to below where it began, Scope leaves the stack as f did.
 func (s *Stack) Scope(f func()) {
 	m := s.mustBeIdle("Scope").marker()
+	s.makeRoomForCut("Scope", m) // now, so that leaving cannot fail
 	returned := false
 	defer func() {
 		if !returned {
@@ -161,12 +164,15 @@ func (s *Stack) unwindScope(m Marker, firstPanic any) {
 	}, firstPanic)
 }
 
-// rollBack goes down to a marker that the idle stack accepts.
+func (s *Stack) makeRoomForCut(op string, m Marker) {
+	if !s.c.hasRoomForCut(m.offset) && !cStackGrowCuts(s.c) {
+		panic(s.failed(op, ErrOutOfMemory))
+	}
+}
+
+// rollBack goes down to a marker that the idle stack accepts and has room to note.
 func (s *Stack) rollBack(m Marker) {
 	c := s.c
-	if !c.hasRoomForCut(m.offset) && !cStackGrowCuts(c) {
-		panic(s.failed("ResetTo", ErrOutOfMemory))
-	}
 	s.profile.removeFrom(m.offset)
 	if c.drops != m.drops {
 		c.dropAndRewind(m)

@@ -35,11 +35,13 @@ static void dima_fork_resume(void) {
 static void dima_fork_resume_child(void) {
     for (dima_account_t *account = dima_accounts; account != NULL; account = account->next) {
         for (dima_head_t *head = account->heads; head != NULL; head = head->next) {
-            for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+            for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
                 dima_cache_leave(cache);
             }
             for (size_t index = 0; index < head->described; index++) {
-                DIMA_POKE(head->blocks[index]->weak_lock, 0);
+                if (head->blocks[index]->weak_lock != 0) { /* a write would copy the page */
+                    head->blocks[index]->weak_lock = 0;
+                }
             }
         }
     }
@@ -113,7 +115,7 @@ static size_t dima_size_clamp_negative(size_t size) {
 static void dima_head_add_stats(const dima_head_t *head, dima_stats_t *stats) {
     size_t live = DIMA_PEEK(head->used) - (DIMA_PEEK(head->recent) != NULL);
     size_t live_bytes = head->caches != NULL ? head->live_bytes : live * head->type_size;
-    for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+    for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
         live -= DIMA_PEEK(cache->count);
         live_bytes += DIMA_PEEK(cache->live_bytes);
     }

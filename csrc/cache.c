@@ -17,7 +17,8 @@ static void dima_cache_ensure(dima_head_t *head, uintptr_t owner) {
     dima_cache_t *cache = dima_account_allocate(head->account, DIMA_CACHE_ALIGN, DIMA_CACHE_ALIGN);
     if (cache != NULL) {
         dima_cache_t **bucket = &head->caches[dima_cache_bucket(owner)];
-        *cache = (dima_cache_t){.owner = owner, .next = *bucket};
+        *cache = (dima_cache_t){.owner = owner, .next = *bucket, .older = head->newest_cache};
+        __atomic_store_n(&head->newest_cache, cache, __ATOMIC_RELEASE);
         __atomic_store_n(bucket, cache, __ATOMIC_RELEASE);
     }
 }
@@ -37,7 +38,25 @@ static void dima_cache_adapt(const dima_head_t *head, dima_cache_t *cache, bool 
         }
     }
     cache->overflowed = overflowing;
-    cache->limit = cache->room;
+}
+
+/* How many released slots a cache may keep. Each can pin a block, which matters
+ * only in a head that is larger than its spares would be. */
+static size_t dima_cache_choose_limit(dima_head_t *head, const dima_cache_t *cache) {
+    size_t active_bytes = head->held_bytes - dima_size_min(head->held_bytes, head->budget->bytes);
+    if (active_bytes <= 2 * DIMA_DEFAULT_SPARE_BYTES) {
+        return cache->room;
+    }
+    if (head->used >= active_bytes / head->stride / 8) {
+        head->bypasses_left = dima_size_min(head->used, SIZE_MAX / 16) * 16;
+    } else if (head->bypasses_left > 0) {
+        /* Reusing the slot just released would keep every sparse block alive. Some
+         * values never die, so give up once the others have had time to. */
+        head->bypasses_left--;
+        return 0;
+    }
+    /* While the head drains, keep fewer and fewer. */
+    return cache->overflowed ? dima_size_min(cache->room, head->used / 2) : cache->room;
 }
 
 static void dima_head_push_slot(dima_head_t *head, dima_slot_t *slot) {
@@ -80,6 +99,7 @@ static dima_status_t dima_cache_try_refill(dima_head_t *head, dima_cache_t *cach
         } else if (cache->count == 0) {
             dima_cache_adapt(head, cache, false);
             dima_cache_fill(head, cache);
+            cache->limit = dima_cache_choose_limit(head, cache);
         }
     }
     dima_lock_release(&head->account->lock);
@@ -108,13 +128,12 @@ void dima_cache_overflow(dima_head_t *head, dima_cache_t *cache, uintptr_t owner
     dima_head_push_slot(head, slot);
     head->live_bytes -= bytes;
     if (cache != NULL) {
-        dima_cache_flush(head, cache);
-        dima_cache_adapt(head, cache, true);
-        /* Each cached slot can pin a block. While a large head drains, keep
-         * fewer and fewer, so that the last ones do not pin them all. */
-        if (head->held_bytes > 2 * DIMA_DEFAULT_SPARE_BYTES) {
-            cache->limit = dima_size_min(cache->limit, head->used / 2);
+        /* With a limit of 0, the cache holds only what a refill put there. */
+        if (cache->limit > 0 || cache->count == 0) {
+            dima_cache_flush(head, cache);
+            dima_cache_adapt(head, cache, true);
         }
+        cache->limit = dima_cache_choose_limit(head, cache);
     } else {
         dima_cache_ensure(head, owner);
     }
@@ -128,7 +147,7 @@ void dima_cache_overflow(dima_head_t *head, dima_cache_t *cache, uintptr_t owner
 static bool dima_heads_stop_caches(dima_head_t *heads) {
     bool any = false;
     for (dima_head_t *head = heads; head != NULL; head = head->next) {
-        for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+        for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
             if (DIMA_PEEK(cache->count) != 0) {
                 __atomic_store_n(&cache->stopped, 1, __ATOMIC_SEQ_CST);
                 any = true;
@@ -160,7 +179,7 @@ void dima_account_reclaim(dima_account_t *account) {
         /* After this, an owner either shows as busy or will see that it is stopped. */
         dima_system_barrier();
         for (dima_head_t *head = heads; head != NULL; head = head->next) {
-            for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+            for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
                 if (DIMA_PEEK(cache->stopped) != 0) {
                     dima_cache_reclaim(head, cache);
                 }
@@ -171,9 +190,9 @@ void dima_account_reclaim(dima_account_t *account) {
 }
 
 void dima_head_free_caches(dima_head_t *head) {
-    dima_cache_t *cache = dima_cache_next(head, NULL);
+    dima_cache_t *cache = dima_head_caches(head);
     while (cache != NULL) {
-        dima_cache_t *next = dima_cache_next(head, cache);
+        dima_cache_t *next = cache->older;
         dima_account_deallocate(head->account, cache->tokens, cache->room * sizeof(uint64_t));
         dima_account_deallocate(head->account, cache, DIMA_CACHE_ALIGN);
         cache = next;

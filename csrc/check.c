@@ -61,7 +61,7 @@ static const char *dima_head_check_set_aside(const dima_head_t *head, size_t exp
                    "the recent block is wrong");
         found++;
     }
-    for (dima_cache_t *cache = NULL; (cache = dima_cache_next(head, cache)) != NULL;) {
+    for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
         DIMA_CHECK(cache->busy == 0 && cache->stopped == 0, "an idle cache is marked as in use");
         DIMA_CHECK(cache->count <= cache->room && cache->limit <= cache->room && cache->room <= head->cache_slots,
                    "a cache is over its bounds");

@@ -137,8 +137,10 @@ struct dima_head_t {
     size_t least_ceiling; /* in bytes, for a block */
     size_t described;     /* entries of `blocks`, trailing holes included */
     size_t blocks_room;
-    size_t cache_slots; /* the most that one thread keeps */
-    size_t live_bytes;  /* if shared: the part that no cache has counted */
+    dima_cache_t *newest_cache;
+    size_t bypasses_left; /* releases that may still skip the caches, to let sparse blocks drain */
+    size_t cache_slots;   /* the most that one thread keeps */
+    size_t live_bytes;    /* if shared: the part that no cache has counted */
 } __attribute__((aligned(16)));
 
 /* Sits right below its value. */

@@ -68,6 +68,7 @@ bool dima_watch_is_wanted(const dima_host_t *host);
 void dima_watch_hide(const void *memory, size_t size);
 void dima_watch_show(const void *memory, size_t size);
 void dima_watch_bury(const dima_host_t *host, void *memory, size_t size);
+void dima_host_call(const dima_host_t *host, void *subject);
 
 /* account.c */
 
@@ -247,6 +248,7 @@ struct dima_cache_t {
     size_t live_bytes; /* allocated less released; only the sum over the head means anything */
 
     /* Go reads nothing below. */
+    dima_cache_t *older;
     size_t room;
     bool overflowed; /* the last visit to the head gave slots back */
 };
@@ -316,14 +318,9 @@ static inline void dima_cache_push(dima_cache_t *cache, uint64_t token, size_t b
     DIMA_POKE(cache->live_bytes, cache->live_bytes - bytes);
 }
 
-/* Walks a head's caches: pass NULL for the first. */
-static inline dima_cache_t *dima_cache_next(const dima_head_t *head, const dima_cache_t *cache) {
-    dima_cache_t *next = cache != NULL ? cache->next : NULL;
-    size_t bucket = cache != NULL ? dima_cache_bucket(cache->owner) + 1 : 0;
-    for (; next == NULL && head->caches != NULL && bucket < DIMA_CACHE_BUCKETS; bucket++) {
-        next = __atomic_load_n(&head->caches[bucket], __ATOMIC_ACQUIRE);
-    }
-    return next;
+/* The newest of a head's caches; `older` leads to the rest. */
+static inline dima_cache_t *dima_head_caches(const dima_head_t *head) {
+    return __atomic_load_n(&head->newest_cache, __ATOMIC_ACQUIRE);
 }
 
 /* `cache` is what dima_cache_enter returned for `owner`; both leave it. */
@@ -379,7 +376,7 @@ typedef struct dima_cursor_t {
 } dima_cursor_t;
 
 dima_slot_t *dima_cursor_next_live(const dima_head_t *head, dima_cursor_t *cursor);
-dima_slot_t *dima_cursor_retain_next(const dima_head_t *head, dima_cursor_t *cursor);
+dima_retain_result_t dima_cursor_retain_next(const dima_head_t *head, dima_cursor_t *cursor, dima_slot_t **next);
 
 /* weak.c */
 

@@ -134,9 +134,10 @@ bool dima_system_has_barrier(void) {
 /* Runs the fence that dima_cache_enter leaves out, on every running thread. */
 void dima_system_barrier(void) {
 #if DIMA_REMOTE_FENCE
-    /* Only the first registration costs anything, and most programs never get here. */
-    if (syscall(SYS_membarrier, DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
-        syscall(SYS_membarrier, DIMA_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0) {
+    /* It fails until the process registers, which is slow and which most never need. */
+    if (syscall(SYS_membarrier, DIMA_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0 &&
+        (syscall(SYS_membarrier, DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
+         syscall(SYS_membarrier, DIMA_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0)) {
         dima_system_abort("membarrier", "a shared head", "the kernel refused the call");
     }
 #endif

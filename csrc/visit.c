@@ -20,19 +20,16 @@ dima_slot_t *dima_cursor_next_live(const dima_head_t *head, dima_cursor_t *curso
     return NULL;
 }
 
-/* For a shared head: the next live slot, with a reference that the caller owns. */
-dima_slot_t *dima_cursor_retain_next(const dima_head_t *head, dima_cursor_t *cursor) {
-    dima_slot_t *slot;
+/* For a shared head: stores the next live slot, and gives the caller a reference
+ * to it. DIMA_NOT_LIVE at the end. */
+dima_retain_result_t dima_cursor_retain_next(const dima_head_t *head, dima_cursor_t *cursor, dima_slot_t **next) {
     dima_retain_result_t result = DIMA_NOT_LIVE;
     dima_lock_acquire(&head->account->lock);
-    while (result == DIMA_NOT_LIVE && (slot = dima_cursor_next_live(head, cursor)) != NULL) {
-        result = dima_slot_try_retain(slot, 0);
+    while (result == DIMA_NOT_LIVE && (*next = dima_cursor_next_live(head, cursor)) != NULL) {
+        result = dima_slot_try_retain(*next, 0);
     }
     dima_lock_release(&head->account->lock);
-    if (result == DIMA_OVERFLOW) {
-        dima_slot_abort_retain(slot, "dima_head_visit");
-    }
-    return slot;
+    return result;
 }
 
 void dima_head_visit(dima_head_t *head, dima_visit_fn visit, void *context) {
@@ -40,7 +37,12 @@ void dima_head_visit(dima_head_t *head, dima_visit_fn visit, void *context) {
     bool shared = dima_head_is_shared(head);
     dima_cursor_t cursor = {0, 0, 0};
     for (bool more = true; more;) {
-        dima_slot_t *slot = shared ? dima_cursor_retain_next(head, &cursor) : dima_cursor_next_live(head, &cursor);
+        dima_slot_t *slot = NULL;
+        if (!shared) {
+            slot = dima_cursor_next_live(head, &cursor);
+        } else if (dima_cursor_retain_next(head, &cursor, &slot) == DIMA_OVERFLOW) {
+            dima_slot_abort_retain(slot, "dima_head_visit");
+        }
         if (slot == NULL) {
             return;
         }

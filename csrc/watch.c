@@ -13,11 +13,14 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's own names */
 __attribute__((weak)) void __asan_poison_memory_region(const volatile void *memory, size_t size);
 __attribute__((weak)) void __asan_unpoison_memory_region(const volatile void *memory, size_t size);
+__attribute__((weak)) void __asan_handle_no_return(void);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #define DIMA_ASAN_IS_RUNNING (__asan_poison_memory_region != NULL)
 #define DIMA_ASAN_HIDE(memory, size) __asan_poison_memory_region(memory, size)
 #define DIMA_ASAN_SHOW(memory, size) __asan_unpoison_memory_region(memory, size)
+#define DIMA_ASAN_FORGET_FRAMES() __asan_handle_no_return()
 #else
+#define DIMA_ASAN_FORGET_FRAMES() ((void)0)
 #define DIMA_ASAN_IS_RUNNING false
 #define DIMA_ASAN_HIDE(memory, size) ((void)(memory), (void)(size))
 #define DIMA_ASAN_SHOW(memory, size) ((void)(memory), (void)(size))
@@ -68,4 +71,13 @@ void dima_watch_bury(const dima_host_t *host, void *memory, size_t size) {
         memset(memory, DIMA_DEAD_BYTE, size);
     }
     dima_watch_hide(memory, size);
+}
+
+/* Calls into Go. A panic there discards the C frames below it, whose red zones
+ * would stay poisoned under later calls. */
+void dima_host_call(const dima_host_t *host, void *subject) {
+    if (DIMA_ASAN_IS_RUNNING) {
+        DIMA_ASAN_FORGET_FRAMES();
+    }
+    host->trampoline(host->handle, subject);
 }
