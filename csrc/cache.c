@@ -44,7 +44,7 @@ static void dima_cache_adapt(const dima_head_t *head, dima_cache_t *cache, bool 
  * only in a head that is larger than its spares would be. */
 static size_t dima_cache_choose_limit(dima_head_t *head, const dima_cache_t *cache) {
     size_t active_bytes = head->held_bytes - dima_size_min(head->held_bytes, head->budget->bytes);
-    if (active_bytes <= 2 * DIMA_DEFAULT_SPARE_BYTES) {
+    if (active_bytes <= DIMA_DEFAULT_SPARE_BYTES) {
         return cache->room;
     }
     if (head->used >= active_bytes / head->stride / 8) {
