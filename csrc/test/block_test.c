@@ -120,16 +120,31 @@ TEST_BOTH(one_survivor_pins_little, shared) {
     finish_head(head);
 }
 
-TEST(capacity_follows_a_shrunken_unshared_head_down) {
-    enum { PEAK = 100000, KEPT = PEAK / 100 };
-    dima_head_t *head = dima_init_head(NULL, 8);
-    void **values = new_values(head, PEAK);
-    uint64_t random = 1;
-    for (size_t live = PEAK; live > KEPT; live--) {
+/* Releases at random until `kept` values remain, at the start of the array. */
+static void shrink(dima_head_t *head, void **values, size_t live, size_t kept) {
+    for (uint64_t random = 1; live > kept; live--) {
         size_t at = random_next(&random) % live;
         dima_release(&head, values[at]);
         values[at] = values[live - 1];
     }
+}
+
+TEST_BOTH(a_head_drained_at_random_gives_memory_back_without_a_trim, shared) {
+    enum { PEAK = 100000 };
+    dima_head_t *head = new_head((dima_head_options_t){.type_size = 500, .shared = shared});
+    void **values = new_values(head, PEAK);
+    shrink(head, values, PEAK, 0);
+    CHECK(dima_head_stats(head).held_bytes < 16 * MIB);
+    free(values);
+    finish_head(head);
+}
+
+TEST(capacity_follows_a_shrunken_unshared_head_down) {
+    enum { PEAK = 100000, KEPT = PEAK / 100 };
+    dima_head_t *head = dima_init_head(NULL, 8);
+    void **values = new_values(head, PEAK);
+    shrink(head, values, PEAK, KEPT);
+    uint64_t random = 2;
     for (size_t step = 0; step < 100 * (size_t)KEPT; step++) {
         size_t at = random_next(&random) % KEPT;
         dima_release(&head, values[at]);

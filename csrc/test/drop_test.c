@@ -80,7 +80,7 @@ static void release_first(void *node) {
 static void check_long_chain(size_t head_count) {
     size_t length = test_scaled(10000000);
     node_t *last;
-    thread_join(thread_start(release_first, new_chain(length, head_count, &last)));
+    test_thread_join(test_thread_start(release_first, new_chain(length, head_count, &last)));
     CHECK_EQUAL(drops, length);
     CHECK_EQUAL(dima_process_stats().live, 0);
     close_heads();

@@ -304,6 +304,8 @@ TEST_BOTH(visit_may_release_and_allocate, shared) {
 TEST_BOTH(weak_upgrades_only_while_the_value_lives, shared) {
     dima_head_t *head = new_head((dima_head_options_t){.type_size = 8, .shared = shared});
     CHECK(dima_weak_upgrade(&(dima_weak_t){0, NULL, 0}) == NULL);
+    dima_weak_t nothing = new_weak(head, NULL);
+    CHECK(dima_weak_upgrade(&nothing) == NULL);
     void *value = new_value(head);
     dima_weak_t weak = new_weak(head, value), twin = new_weak(head, value);
     CHECK(dima_weak_upgrade(&weak) == value);

@@ -105,3 +105,16 @@ TEST(heap_sizes_share_one_spare_budget) {
     CHECK(dima_heap_stats(heap).held_bytes < 8 * MIB);
     finish_heap(heap);
 }
+
+TEST(a_size_that_went_out_of_use_gives_up_the_spare_budget) {
+    ledger_t ledger;
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.backing = ledger_open(&ledger)});
+    drain_heap(heap, fill_heap(heap, 1000, 6000));
+    size_t calls = 0;
+    for (int round = 0; round < 10; round++) {
+        calls = ledger.calls;
+        drain_heap(heap, fill_heap(heap, 4000, 500));
+    }
+    CHECK_EQUAL(ledger.calls, calls);
+    finish_heap(heap);
+}

@@ -256,11 +256,11 @@ TEST(one_huge_value_does_not_inflate_the_next_segment) {
 
 TEST(ever_larger_values_leave_no_trail_of_segments) {
     dima_stack_t *stack = roomy_stack(true, NULL);
-    for (size_t size = 10 * KIB; size <= MIB; size += 10 * KIB) {
+    for (size_t size = MIB; size <= 6 * MIB; size += MIB) {
         push(stack, size, 8, NULL);
         dima_stack_reset(stack);
     }
-    CHECK(dima_stack_capacity(stack) < 8 * MIB);
+    CHECK(dima_stack_capacity(stack) < 7 * MIB);
     finish_stack(stack);
 }
 

@@ -2,9 +2,9 @@
 #ifndef DIMA_TEST_THREAD_H
 #define DIMA_TEST_THREAD_H
 
-typedef struct thread_t thread_t;
+typedef struct test_thread_t test_thread_t;
 
-thread_t *thread_start(void (*run)(void *argument), void *argument);
-void thread_join(thread_t *thread);
+test_thread_t *test_thread_start(void (*run)(void *argument), void *argument);
+void test_thread_join(test_thread_t *thread);
 
 #endif

@@ -20,9 +20,10 @@ typedef struct item_t {
 
 static dima_head_t *head;
 static dima_heap_t *heap; /* if set, items come from here */
+static size_t least_array = sizeof(item_t);
 static size_t made, drops, stopping;
 static size_t numbers[WORKERS] = {0, 1, 2};
-static thread_t *workers[WORKERS];
+static test_thread_t *workers[WORKERS];
 
 static size_t bump(size_t *counter) {
     return __atomic_add_fetch(counter, 1, __ATOMIC_RELAXED);
@@ -65,7 +66,7 @@ static void open_source(bool in_heap) {
 
 static item_t *make_item(void) {
     size_t serial = bump(&made);
-    item_t *item = heap != NULL ? new_array(heap, sizeof(*item) << serial % 4) : new_value(head);
+    item_t *item = heap != NULL ? new_array(heap, least_array << serial % 4) : new_value(head);
     CHECK(all_bytes_are(item->marks, sizeof(item->marks), 0));
     return item;
 }
@@ -104,14 +105,14 @@ static void close_source(void) {
 
 static void start_workers(void (*run)(void *number)) {
     for (size_t at = 0; at < WORKERS; at++) {
-        workers[at] = thread_start(run, &numbers[at]);
+        workers[at] = test_thread_start(run, &numbers[at]);
     }
 }
 
 static void stop_workers(void) {
     announce(&stopping);
     for (size_t at = 0; at < WORKERS; at++) {
-        thread_join(workers[at]);
+        test_thread_join(workers[at]);
     }
 }
 
@@ -378,7 +379,7 @@ static void use_private_allocators(void *unused) {
 TEST(process_stats_and_is_valid_work_beside_other_threads) {
     open_source(false);
     item_t *kept = make_item();
-    thread_t *sharer = thread_start(churn, NULL);
+    test_thread_t *sharer = test_thread_start(churn, NULL);
     start_workers(use_private_allocators);
     for (size_t rounds = test_scaled(1000); DIMA_PEEK(arrivals) < rounds; (void)sched_yield()) {
         dima_stats_t stats = dima_process_stats();
@@ -387,7 +388,7 @@ TEST(process_stats_and_is_valid_work_beside_other_threads) {
         CHECK(dima_is_valid(kept) && !dima_is_valid(&stats));
     }
     stop_workers();
-    thread_join(sharer);
+    test_thread_join(sharer);
     release_item(kept);
     close_source();
 }
@@ -418,8 +419,9 @@ static void trim_until_stopped(void *unused) {
 
 TEST_BOTH(a_fork_during_churn_can_use_every_allocator, in_heap) {
     open_source(in_heap);
+    least_array = 4 * KIB; /* caches overflow, so forks find their owners inside them */
     start_workers(churn);
-    thread_t *trimmer = thread_start(trim_until_stopped, NULL);
+    test_thread_t *trimmer = test_thread_start(trim_until_stopped, NULL);
     for (size_t round = 1; round <= test_scaled(40); round++) {
         wait_for(&made, round * 1000);
         pid_t child = fork();
@@ -436,7 +438,7 @@ TEST_BOTH(a_fork_during_churn_can_use_every_allocator, in_heap) {
         CHECK_EQUAL(status, 0);
     }
     stop_workers();
-    thread_join(trimmer);
+    test_thread_join(trimmer);
     close_source();
 }
 
