@@ -33,7 +33,8 @@ lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
 	for cc in gcc clang; do $(MAKE) CC=$$cc CFLAGS='-O2 -Werror' BUILD=$(BUILD)/$$cc || exit; done
 	$(MAKE) -C csrc/test test CC=clang BUILD='$(abspath $(BUILD)/clang/test)'
-	$(TIDY) $(filter-out dima.c bench/%,$(filter %.c,$(C_FILES))) -- $(TIDY_FLAGS)
+	$(TIDY) $(filter-out dima.c bench/% .ci/%,$(filter %.c,$(C_FILES))) -- $(TIDY_FLAGS)
+	$(TIDY) .ci/*.c -- $(TIDY_FLAGS) --target=x86_64-w64-mingw32
 	for peers in '' '-DWITH_MACROS -DWITH_OBSTACK' '-DWITH_MIMALLOC -DWITH_APR'; do \
 		$(TIDY) bench/c/*.c -- $(TIDY_FLAGS) -D_GNU_SOURCE $$peers -isystem "$$(pkg-config --variable=includedir apr-1)" || exit; \
 	done
@@ -71,6 +72,17 @@ platform-arm: export GOARCH = arm
 platform-arm: CROSS = arm-linux-gnueabihf
 platform-arm: EMULATOR = qemu-arm -L /usr/$(CROSS)
 
+# A Wine prefix of the tests' own. The dot hides it from `go test ./...`.
+WINE_PREFIX := $(BUILD)/.wine
+WINE_RANDOM := $(WINE_PREFIX)/drive_c/windows/system32/bcryptprimitives.dll
+
+$(WINE_RANDOM): .ci/bcryptprimitives.c
+	mkdir -p $(WINE_PREFIX)
+	wine wineboot
+	$(CROSS)-gcc $(WARNINGS) -Werror -shared $< -o $@
+
+platform-windows: $(WINE_RANDOM)
+platform-windows: export WINEPREFIX = $(abspath $(WINE_PREFIX))
 platform-windows: export GOOS = windows
 platform-windows: export WINEDEBUG = -all
 platform-windows: CROSS = x86_64-w64-mingw32
