@@ -185,8 +185,8 @@ func TestLastReleaseOnACThreadRunsTheGoDrop(t *testing.T) {
 
 func TestManyGoroutinesAllocateAndOneCThreadReleases(t *testing.T) {
 	type message struct {
-		id      int
-		payload [1000]byte
+		id int
+		_  [1000]byte
 	}
 	const producers = 8
 	each := 10_000

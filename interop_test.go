@@ -176,9 +176,9 @@ func interopReuseDirtySlots[T any](t *testing.T, opts PoolOptions[T]) {
 }
 
 func TestDeadGoAddressesInReusedSlotsDoNotReachTheCollector(t *testing.T) {
-	type small struct{ a, b *small }
+	type small [2]*byte
 	type large struct {
-		links [20]*large
+		Links [20]*large
 		n     int
 	}
 	cgoEachSharing(t, func(t *testing.T, shared bool) {
