@@ -300,3 +300,27 @@ func TestAllocFuncDropsItsValueWhenMemoryRunsOut(t *testing.T) {
 		require.Equal(t, []int32{7}, ctest.TakeDrops())
 	})
 }
+
+// Scope has no way to return an error, and its caller none to try again.
+func TestScopeRollsBackOrNeverStartsWhenMemoryRunsOut(t *testing.T) {
+	failurePlay(t, 0, 0, func(f *failureRun) {
+		s, err := NewStack(10_000, nil)
+		require.NoError(t, err)
+		f.backing.Fail(0, math.MaxInt32/2)
+		for range 100 {
+			Alloc(s, byte(1))
+			before := s.Len()
+			err := modelOutcome(func() {
+				s.Scope(func() {
+					Alloc(s, byte(2))
+					s.Scope(func() {})
+				})
+			})
+			if err != nil {
+				require.ErrorIs(t, err, ErrOutOfMemory)
+			}
+			require.Equal(t, before, s.Len())
+		}
+		require.NoError(t, s.Close())
+	})
+}
