@@ -26,6 +26,7 @@ type modelPool[B comparable] struct {
 	twin     *gopool.Pool[modelTwinNode] // without a limit: its slots have another size
 	opts     PoolOptions[modelNode[B]]
 	reserved int
+	allWeak  bool // so that one slot's values have weak references in turn
 }
 
 // A modelValue stays in the model after its death, to be misused.
@@ -86,7 +87,7 @@ func modelRunPoolsOf[B comparable](p *modelProgram, bodyOf func(id int32) B) {
 }
 
 func (m *modelPools[B]) open() *modelPool[B] {
-	pool := &modelPool[B]{opts: PoolOptions[modelNode[B]]{
+	pool := &modelPool[B]{allWeak: m.flip(), opts: PoolOptions[modelNode[B]]{
 		Shared:        m.flip(),
 		ZeroOnRelease: m.choose(4) == 3,
 		SpareBytes:    modelOneOf(m.modelProgram, 0, NoSpare, 1, 5000),
@@ -156,6 +157,9 @@ func (m *modelPools[B]) add(pool *modelPool[B]) {
 	panics := v.id%23 == 0
 	*r.Get() = modelNode[B]{mortal: modelMortal{id: v.id, panics: panics}, body: m.bodyOf(v.id)}
 	v.twin.Get().mortal = modelMortal{id: v.id, panics: panics, inTwin: true}
+	if pool.allWeak {
+		m.makeWeak(v)
+	}
 }
 
 func (m *modelPools[B]) addMany(pool *modelPool[B]) {
