@@ -1,0 +1,398 @@
+package dima
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// apiChurn has each worker replace values at random, and checks that no slot
+// was handed to two of them.
+func apiChurn(t *testing.T, s apiStore[apiPoint], workers, steps int) {
+	var overwritten atomic.Int32
+	apiTogether(workers, func(worker int) {
+		random := rand.New(rand.NewPCG(6, uint64(worker)))
+		mark := func(i int) apiPoint { return apiPoint{X: int64(i), Y: int64(worker)} }
+		for done := 0; done < steps; {
+			refs := s.fill(1+random.IntN(600), mark)
+			for range len(refs) {
+				i := random.IntN(len(refs))
+				refs[i].Release()
+				refs[i] = s.add(mark(i))
+			}
+			for i, r := range refs {
+				if *r.Get() != mark(i) {
+					overwritten.Add(1)
+				}
+				r.Release()
+			}
+			done += 2 * len(refs)
+			runtime.Gosched()
+		}
+	})
+	assert.Zero(t, overwritten.Load())
+}
+
+func apiIsEmptyAfterTrim(t *testing.T, s apiAllocator) {
+	t.Helper()
+	s.Trim()
+	assert.Equal(t, Stats{Allocators: 1}, s.Stats())
+}
+
+func TestTrimAndStatsDuringChurn(t *testing.T) {
+	run := func(t *testing.T, s apiStore[apiPoint]) {
+		apiWhile(func() {
+			s.Trim()
+			assert.GreaterOrEqual(t, s.Stats().Live, 0)
+		}, func() { apiChurn(t, s, 4, apiScale(200_000)) })
+		apiIsEmptyAfterTrim(t, s)
+	}
+	apiEachSharedStore(t, 0, run)
+	run(t, apiPoolStore(apiPool(t, PoolOptions[apiPoint]{Shared: true, SpareBytes: NoSpare})))
+}
+
+func TestReserveAndCapDuringChurn(t *testing.T) {
+	p := apiPool(t, PoolOptions[apiPoint]{Shared: true})
+	apiWhile(func() {
+		assert.NoError(t, p.Reserve(3000))
+		assert.GreaterOrEqual(t, p.Cap(), 3000)
+		p.Trim()
+	}, func() { apiChurn(t, apiPoolStore(p), 4, apiScale(200_000)) })
+	apiIsEmptyAfterTrim(t, p)
+}
+
+func TestChurnWhileGOMAXPROCSChanges(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var drops, made atomic.Int64
+	run := func(t *testing.T, s apiStore[apiPoint]) {
+		counts, next := []int{7, 1, 200, 2, 33}, 0
+		apiWhile(func() {
+			runtime.GOMAXPROCS(counts[next%len(counts)])
+			next++
+		}, func() { apiChurn(t, s, 16, apiScale(20_000)) })
+		apiIsEmptyAfterTrim(t, s)
+	}
+	withDrop := apiPoolStore(apiPool(t, PoolOptions[apiPoint]{Shared: true, Drop: func(*apiPoint) { drops.Add(1) }}))
+	run(t, apiStore[apiPoint]{withDrop, func() (apiRef[apiPoint], error) {
+		made.Add(1)
+		return withDrop.tryNew()
+	}})
+	assert.Equal(t, made.Load(), drops.Load())
+	apiEachSharedStore(t, 0, run)
+}
+
+func TestTrimRecoversTheCachesOfIdleProcessors(t *testing.T) {
+	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiPoint]) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(200))
+		apiChurn(t, s, 200, apiScale(2000))
+		runtime.GOMAXPROCS(1)
+		stats := s.Stats()
+		assert.Zero(t, stats.Live)
+		assert.Positive(t, stats.HeldBytes)
+		apiIsEmptyAfterTrim(t, s)
+	})
+}
+
+func TestLimitReclaimsWhatOtherProcessorsHaveCached(t *testing.T) {
+	apiEachSharedStore(t, 200_000, func(t *testing.T, s apiStore[apiPoint]) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+		fillUp := func() (refs []apiRef[apiPoint]) {
+			for r, err := s.tryNew(); err == nil; r, err = s.tryNew() {
+				refs = append(refs, r)
+			}
+			return refs
+		}
+		refs := fillUp()
+		apiTogether(8, func(worker int) {
+			for i := worker; i < len(refs); i += 8 {
+				refs[i].Release()
+				runtime.Gosched()
+			}
+		})
+		assert.Len(t, fillUp(), len(refs))
+	})
+}
+
+func TestProducersAndConsumersHoldLevelMemory(t *testing.T) {
+	const producers, batch, queued = 4, 100, 8
+	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // each may cache a megabyte
+		batches := apiScale(4000)
+		queue := make(chan []apiRef[apiHooked], queued)
+		var drops atomic.Int64
+		counted := func(int) apiHooked { return apiHook(func() { drops.Add(1) }) }
+		go func() {
+			defer close(queue)
+			apiTogether(producers, func(int) {
+				for range batches {
+					queue <- s.fill(batch, counted)
+				}
+			})
+		}()
+		apiTogether(2, func(int) {
+			most := 0
+			for refs := range queue {
+				most = max(most, s.Stats().HeldBytes)
+				apiRelease(refs)
+			}
+			assert.Less(t, most, 3<<20)
+		})
+		assert.EqualValues(t, producers*batch*batches, drops.Load())
+		apiIsEmptyAfterTrim(t, s)
+	})
+}
+
+// The race detector must see that every release comes before the Drop.
+func TestRacingOwnersDropOnceAndDropSeesTheirWrites(t *testing.T) {
+	const owners = 4
+	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
+		type record struct {
+			written     [owners]bool
+			drops, seen int
+		}
+		records := make([]record, apiScale(100_000))
+		refs := s.fill(len(records), func(i int) apiHooked {
+			return apiHook(func() {
+				records[i].drops++
+				for _, written := range records[i].written {
+					if written {
+						records[i].seen++
+					}
+				}
+			})
+		})
+		for range owners - 1 {
+			for _, r := range refs {
+				r.Retain()
+			}
+		}
+		apiTogether(owners, func(owner int) {
+			for i, r := range refs {
+				r.Retain().Release()
+				records[i].written[owner] = true
+				r.Release()
+				if i%500 == 0 {
+					runtime.Gosched()
+				}
+			}
+		})
+		for i, got := range records {
+			if got.drops != 1 || got.seen != owners {
+				require.Failf(t, "a wrong Drop", "value %d: %+v", i, got)
+			}
+		}
+		apiIsEmptyAfterTrim(t, s)
+	})
+}
+
+func TestContendedCountLosesNothing(t *testing.T) {
+	r := apiPool(t, PoolOptions[int]{Shared: true}).New()
+	rounds := apiScale(100_000)
+	weaks := make([]Weak[int], 4)
+	apiTogether(len(weaks), func(worker int) {
+		for range rounds {
+			r.Retain().Retain().Release()
+		}
+		weaks[worker] = r.Weak()
+	})
+	assert.Equal(t, 1+len(weaks)*rounds, r.Count())
+	for _, w := range weaks {
+		assert.Equal(t, r.Weak(), w)
+	}
+}
+
+func TestUpgradeRacesWithTheLastRelease(t *testing.T) {
+	type target struct {
+		weak Weak[apiPoint]
+		id   int
+	}
+	for name, spareBytes := range map[string]int{"slots are reused": 0, "blocks are freed": NoSpare} {
+		t.Run(name, func(t *testing.T) {
+			var drops, wrong atomic.Int64
+			p := apiPool(t, PoolOptions[apiPoint]{Shared: true, SpareBytes: spareBytes, Drop: func(v *apiPoint) {
+				*v = apiPoint{}
+				drops.Add(1)
+			}})
+			var latest atomic.Pointer[target]
+			latest.Store(new(target))
+			values := apiScale(100_000)
+			apiWhile(func() {
+				for range 100 {
+					target := latest.Load()
+					if r, ok := target.weak.Upgrade(); ok {
+						if *r.Get() != apiNumbered(target.id) {
+							wrong.Add(1)
+						}
+						r.Release()
+					}
+				}
+			}, func() {
+				for id := range values {
+					r := p.New()
+					*r.Get() = apiNumbered(id)
+					latest.Store(&target{r.Weak(), id})
+					r.Release()
+				}
+			})
+			assert.Zero(t, wrong.Load())
+			assert.EqualValues(t, values, drops.Load())
+			apiIsEmptyAfterTrim(t, p)
+		})
+	}
+}
+
+func TestDoubleReleaseFromTwoGoroutines(t *testing.T) {
+	apiEachSharedStore(t, 0, apiCheckRacingReleases[apiPoint])
+	apiEachSharedStore(t, 0, apiCheckRacingReleases[apiHooked])
+}
+
+func apiCheckRacingReleases[T any](t *testing.T, s apiStore[T]) {
+	zero := func(int) (v T) { return v }
+	refs := s.fill(apiScale(20_000), zero)
+	var doomed []apiRef[T]
+	for i := 0; i < len(refs); i += 2 { // the others keep the blocks from being freed
+		doomed = append(doomed, refs[i])
+	}
+	errs := make([][2]error, len(doomed))
+	apiTogether(2, func(worker int) {
+		for i, r := range doomed {
+			errs[i][worker] = apiRecover(r.Release)
+		}
+	})
+	for _, pair := range errs {
+		apiOneWins(t, pair[:])
+	}
+	assert.Equal(t, len(refs)-len(doomed), s.Stats().Live)
+
+	slots := map[*T]bool{}
+	for _, r := range s.fill(2*len(refs), zero) {
+		slots[r.Get()] = true
+	}
+	assert.Len(t, slots, 2*len(refs), "no slot is handed out twice")
+}
+
+// apiBlockADrop returns while another goroutine waits inside one of the store's Drops.
+func apiBlockADrop(s apiStore[apiHooked]) (unblock func()) {
+	entered, proceed := make(chan struct{}), make(chan struct{})
+	var group sync.WaitGroup
+	group.Go(s.add(apiHook(func() {
+		close(entered)
+		<-proceed
+	})).Release)
+	<-entered
+	return func() {
+		close(proceed)
+		group.Wait()
+	}
+}
+
+func apiCheckBacklog(t *testing.T, release func(apiRef[apiHooked])) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // the worst case: one queue
+	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
+		const values = 5000
+		unblock := apiBlockADrop(s)
+		drops, mostWaiting := 0, 0
+		for released := 1; released <= values; released++ {
+			release(s.add(apiHook(func() { drops++ })))
+			mostWaiting = max(mostWaiting, released-drops)
+		}
+		unblock()
+		assert.Less(t, mostWaiting, 500)
+		assert.Equal(t, values, drops)
+		apiIsEmptyAfterTrim(t, s)
+	})
+}
+
+func TestBlockedDropDelaysFewOthers(t *testing.T) {
+	apiCheckBacklog(t, apiRef[apiHooked].Release)
+}
+
+func TestBlockedDropHoldsNoLock(t *testing.T) {
+	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
+		unblock := apiBlockADrop(s)
+		refs := s.fill(1000, func(int) apiHooked { return apiHooked{} })
+		s.Trim()
+		assert.Equal(t, 1001, s.Stats().Live)
+		apiRelease(refs)
+		unblock()
+		apiIsEmptyAfterTrim(t, s)
+	})
+}
+
+func TestSharedAllVisitsLastingValuesOnceWhileOthersWork(t *testing.T) {
+	const lasting = 300
+	p := apiPool(t, PoolOptions[apiPoint]{Shared: true, SpareBytes: 1})
+	s := apiPoolStore(p)
+	kept := map[Ref[apiPoint]]bool{}
+	for i, r := range apiFill(p, 10*lasting) {
+		if kept[r] = i%10 == 0; !kept[r] {
+			r.Release()
+		}
+	}
+	apiWhile(func() {
+		visits, distinct := 0, map[Ref[apiPoint]]bool{}
+		for r := range p.All() {
+			r.Retain().Release() // panics unless the value is held for its turn
+			if kept[r] {
+				visits++
+				distinct[r] = true
+			}
+		}
+		assert.Equal(t, lasting, visits)
+		assert.Len(t, distinct, lasting)
+	}, func() { apiChurn(t, s, 8, apiScale(100_000)) })
+	assert.Equal(t, lasting, p.Len())
+}
+
+func TestHeapServesGoroutinesThatEvictAtItsLimit(t *testing.T) {
+	const limit = 2 << 20
+	h := apiHeap(t, limit)
+	var damaged atomic.Int32
+	apiTogether(4, func(worker int) {
+		random := rand.New(rand.NewPCG(7, uint64(worker)))
+		mark := uint32(worker + 1)
+		var queue []Slice[uint32]
+		for range apiScale(40_000) {
+			s, err := NewSlice[uint32](h, 1+random.IntN(1<<random.IntN(13)))
+			if err == nil {
+				words := s.Get()
+				if words[0] != 0 || words[len(words)-1] != 0 {
+					damaged.Add(1)
+				}
+				words[0], words[len(words)-1] = mark, mark
+				queue = append(queue, s)
+			} else if assert.ErrorIs(t, err, ErrLimit) && len(queue) > 0 {
+				if words := queue[0].Get(); words[0] != mark || words[len(words)-1] != mark {
+					damaged.Add(1)
+				}
+				queue[0].Release()
+				queue = queue[1:]
+			}
+		}
+		assert.LessOrEqual(t, h.Stats().HeldBytes, limit)
+		apiRelease(queue)
+	})
+	assert.Zero(t, damaged.Load())
+	apiIsEmptyAfterTrim(t, h)
+}
+
+// The race detector must accept an unshared allocator that changes hands in good order.
+func TestUnsharedAllocatorsMayChangeGoroutines(t *testing.T) {
+	p, s := apiPool(t, PoolOptions[int]{}), apiStack(t, 1<<20, nil)
+	total := p.New()
+	var turn sync.Mutex
+	apiTogether(4, func(int) {
+		for range 100 {
+			turn.Lock()
+			*total.Get() += *Alloc(s, 1)
+			p.New().Release()
+			turn.Unlock()
+		}
+	})
+	assert.Equal(t, 400, *total.Get())
+}
