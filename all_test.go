@@ -113,3 +113,11 @@ func TestAllRefusesToGoOnAfterClose(t *testing.T) {
 		}, ErrClosed, "All", "numbers")
 	})
 }
+
+func TestSharedAllRefusesToOverflowACount(t *testing.T) {
+	p := apiPool(t, PoolOptions[int]{Shared: true, Name: "popular"})
+	r := p.New()
+	apiSetCount(apiRef[int]{value: r}, countMask)
+	apiPanics(t, func() { _ = slices.Collect(p.All()) }, ErrCountOverflow, "All", "popular")
+	assert.Equal(t, countMask, r.Count())
+}

@@ -20,7 +20,7 @@ func apiCrossings(work func()) int64 {
 // apiStaysInGo checks that round, once warm, neither calls C nor uses the Go heap.
 func apiStaysInGo(t *testing.T, round func()) {
 	t.Helper()
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as AllocsPerRun does; each processor warms its own cache
+	apiProcessors(t, 1) // as AllocsPerRun does; each processor warms its own cache
 	for range 20 {
 		round()
 	}

@@ -183,7 +183,7 @@ func apiOrderedGroups() map[string]apiGroup {
 
 func apiEachGroup(t *testing.T, test func(t *testing.T, group apiGroup, ordered bool)) {
 	// On one processor, a shared store's Drops all wait in one queue.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	apiProcessors(t, 1)
 	for name, group := range apiOrderedGroups() {
 		t.Run(name, func(t *testing.T) { test(t, group, true) })
 	}
@@ -319,7 +319,7 @@ func (l *apiLink) Drop() {
 }
 
 func TestLongChainsDropInBoundedStack(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // a shared store may nest once for each
+	apiProcessors(t, 2) // a shared store may nest once for each
 	pool := func(t *testing.T, shared bool) apiStore[apiLink] {
 		return apiPoolStore(apiPool(t, PoolOptions[apiLink]{Shared: shared}))
 	}

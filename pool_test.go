@@ -345,6 +345,10 @@ func TestCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {
 	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{}))
 }
 
+func TestSharedCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {
+	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{Shared: true}))
+}
+
 func TestThousandsOfPoolsRunTheirOwnDrops(t *testing.T) {
 	dropped := make([]int, 5000)
 	pools := make([]*Pool[int], len(dropped))

@@ -59,15 +59,16 @@ func TestTrimAndStatsDuringChurn(t *testing.T) {
 func TestReserveAndCapDuringChurn(t *testing.T) {
 	p := apiPool(t, PoolOptions[apiPoint]{Shared: true})
 	apiWhile(func() {
-		assert.NoError(t, p.Reserve(3000))
-		assert.GreaterOrEqual(t, p.Cap(), 3000)
+		if assert.NoError(t, p.Reserve(3000)) {
+			assert.GreaterOrEqual(t, p.Cap(), 3000)
+		}
 		p.Trim()
 	}, func() { apiChurn(t, apiPoolStore(p), 4, apiScale(200_000)) })
 	apiIsEmptyAfterTrim(t, p)
 }
 
 func TestChurnWhileGOMAXPROCSChanges(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	apiProcessors(t, 1)
 	var drops, made atomic.Int64
 	run := func(t *testing.T, s apiStore[apiPoint]) {
 		counts, next := []int{7, 1, 200, 2, 33}, 0
@@ -88,7 +89,7 @@ func TestChurnWhileGOMAXPROCSChanges(t *testing.T) {
 
 func TestTrimRecoversTheCachesOfIdleProcessors(t *testing.T) {
 	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiPoint]) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(200))
+		apiProcessors(t, 200)
 		apiChurn(t, s, 200, apiScale(2000))
 		runtime.GOMAXPROCS(1)
 		stats := s.Stats()
@@ -100,7 +101,7 @@ func TestTrimRecoversTheCachesOfIdleProcessors(t *testing.T) {
 
 func TestLimitReclaimsWhatOtherProcessorsHaveCached(t *testing.T) {
 	apiEachSharedStore(t, 200_000, func(t *testing.T, s apiStore[apiPoint]) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+		apiProcessors(t, 8)
 		fillUp := func() (refs []apiRef[apiPoint]) {
 			for r, err := s.tryNew(); err == nil; r, err = s.tryNew() {
 				refs = append(refs, r)
@@ -121,7 +122,7 @@ func TestLimitReclaimsWhatOtherProcessorsHaveCached(t *testing.T) {
 func TestProducersAndConsumersHoldLevelMemory(t *testing.T) {
 	const producers, batch, queued = 4, 100, 8
 	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // each may cache a megabyte
+		apiProcessors(t, 2) // each may cache a megabyte
 		batches := apiScale(4000)
 		queue := make(chan []apiRef[apiHooked], queued)
 		var drops atomic.Int64
@@ -292,7 +293,7 @@ func apiBlockADrop(s apiStore[apiHooked]) (unblock func()) {
 }
 
 func apiCheckBacklog(t *testing.T, release func(apiRef[apiHooked])) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // the worst case: one queue
+	apiProcessors(t, 1) // the worst case: one queue
 	apiEachSharedStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
 		const values = 5000
 		unblock := apiBlockADrop(s)
@@ -310,6 +311,11 @@ func apiCheckBacklog(t *testing.T, release func(apiRef[apiHooked])) {
 
 func TestBlockedDropDelaysFewOthers(t *testing.T) {
 	apiCheckBacklog(t, apiRef[apiHooked].Release)
+}
+
+func TestBlockedDropDelaysFewThatAnotherPoolReleases(t *testing.T) {
+	holders := apiPoolStore(apiPool(t, PoolOptions[apiRef[apiHooked]]{Drop: func(r *apiRef[apiHooked]) { r.Release() }}))
+	apiCheckBacklog(t, func(r apiRef[apiHooked]) { holders.add(r).Release() })
 }
 
 func TestBlockedDropHoldsNoLock(t *testing.T) {
@@ -347,6 +353,24 @@ func TestSharedAllVisitsLastingValuesOnceWhileOthersWork(t *testing.T) {
 		assert.Len(t, distinct, lasting)
 	}, func() { apiChurn(t, s, 8, apiScale(100_000)) })
 	assert.Equal(t, lasting, p.Len())
+}
+
+func TestSharedAllNeverShowsADeadValuesBytes(t *testing.T) {
+	type page [4096]byte
+	p := apiPool(t, PoolOptions[page]{Shared: true, Drop: func(v *page) { v[len(v)-1] = 0xff }})
+	soiled := 0
+	apiWhile(func() {
+		for r := range p.All() {
+			if v := r.Get(); v[len(v)-1] != 0 {
+				soiled++
+			}
+		}
+	}, func() {
+		for range apiScale(500_000) {
+			p.New().Release()
+		}
+	})
+	assert.Zero(t, soiled)
 }
 
 func TestHeapServesGoroutinesThatEvictAtItsLimit(t *testing.T) {

@@ -165,8 +165,15 @@ func apiTogether(n int, work func(worker int)) {
 	group.Wait()
 }
 
+// apiProcessors sets GOMAXPROCS for the rest of the test.
+func apiProcessors(t *testing.T, n int) {
+	before := runtime.GOMAXPROCS(n)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
 // apiEachPool runs test on each kind of pool: they take different paths.
 func apiEachPool[T any](t *testing.T, opts PoolOptions[T], test func(*testing.T, *Pool[T])) {
+	apiProcessors(t, 1) // so that a shared pool has one cache, and the test one outcome
 	for _, kind := range []struct {
 		name            string
 		shared, noSpare bool

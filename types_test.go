@@ -133,18 +133,14 @@ func TestCPointersAllowsOnlyPointers(t *testing.T) {
 
 func TestDropperFieldNeedsADrop(t *testing.T) {
 	type holder struct{ File apiHooked }
-	type (
-		left      struct{ apiEmpty }
-		right     struct{ apiEmpty }
-		ambiguous struct { // so neither Drop is promoted
-			left
-			right
-		}
-	)
+	type ambiguous struct { // so neither Drop is promoted
+		apiEmpty
+		apiHooked
+	}
 	apiJudged[holder](t, ErrNeedsDrop, ErrNeedsDrop, "holder.File", "borrowed")
 	apiJudged[[2]apiEmpty](t, ErrNeedsDrop, ErrNeedsDrop, "[0]")
 	apiJudged[struct{ All [2]holder }](t, ErrNeedsDrop, ErrNeedsDrop, ".All[0].File")
-	apiJudged[ambiguous](t, ErrNeedsDrop, ErrNeedsDrop, ".left")
+	apiJudged[ambiguous](t, ErrNeedsDrop, ErrNeedsDrop, ".apiEmpty")
 }
 
 func TestCountedFieldNeedsADropExceptOnAStack(t *testing.T) {
