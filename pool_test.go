@@ -325,9 +325,9 @@ func TestEmptiedBlockRefillsInAddressOrder(t *testing.T) {
 	assert.IsIncreasing(t, addresses)
 }
 
-func apiCheckCapacityFalls(t *testing.T, p *Pool[apiPoint]) {
+func apiCheckCapacityFalls(t *testing.T, p *Pool[apiPoint], values int) {
 	random := rand.New(rand.NewPCG(2, 2))
-	refs := apiFill(p, apiScale(1_000_000))
+	refs := apiFill(p, values)
 	peak := p.Cap()
 	random.Shuffle(len(refs), func(i, j int) { refs[i], refs[j] = refs[j], refs[i] })
 	apiRelease(refs[len(refs)/100:])
@@ -342,11 +342,15 @@ func apiCheckCapacityFalls(t *testing.T, p *Pool[apiPoint]) {
 }
 
 func TestCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {
-	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{}))
+	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{}), apiScale(1_000_000))
 }
 
 func TestSharedCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {
-	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{Shared: true}))
+	const values = 2_000_000
+	if apiScale(values) < values {
+		t.Skip("needs a large pool: a shared one stops draining at 4 MiB")
+	}
+	apiCheckCapacityFalls(t, apiPool(t, PoolOptions[apiPoint]{Shared: true}), values)
 }
 
 func TestThousandsOfPoolsRunTheirOwnDrops(t *testing.T) {
