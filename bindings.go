@@ -43,7 +43,12 @@ func loadLibrary() error    { return nil }
 func libraryIsLoaded() bool { return true }
 
 //export dimaTrampoline
-func dimaTrampoline(handle C.uintptr_t, subject unsafe.Pointer) { trampoline(uint32(handle), subject) }
+func dimaTrampoline(handle C.uintptr_t, subject unsafe.Pointer) {
+	if watched {
+		C.dima_watch_forget_frames()
+	}
+	trampoline(uint32(handle), subject)
+}
 
 func cTrampoline() uintptr { return uintptr(C.dimaTrampoline) }
 

@@ -186,7 +186,7 @@ func (h *head) enterCache(owner uintptr) (entered *cache) {
 		if remoteFence {
 			c.busy = 1
 		} else {
-			atomic.StoreUint32(&c.busy, 1)
+			atomic.SwapUint32(&c.busy, 1)
 		}
 		if atomic.LoadUint32(&c.stopped) != 0 {
 			c.leave()

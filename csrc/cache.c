@@ -149,7 +149,7 @@ static bool dima_heads_stop_caches(dima_head_t *heads) {
     for (dima_head_t *head = heads; head != NULL; head = head->next) {
         for (dima_cache_t *cache = dima_head_caches(head); cache != NULL; cache = cache->older) {
             if (DIMA_PEEK(cache->count) != 0) {
-                __atomic_store_n(&cache->stopped, 1, __ATOMIC_SEQ_CST);
+                (void)__atomic_exchange_n(&cache->stopped, 1, __ATOMIC_SEQ_CST);
                 any = true;
             }
         }

@@ -68,7 +68,7 @@ bool dima_watch_is_wanted(const dima_host_t *host);
 void dima_watch_hide(const void *memory, size_t size);
 void dima_watch_show(const void *memory, size_t size);
 void dima_watch_bury(const dima_host_t *host, void *memory, size_t size);
-void dima_host_call(const dima_host_t *host, void *subject);
+void dima_watch_forget_frames(void);
 
 /* account.c */
 
@@ -275,8 +275,13 @@ static inline dima_cache_t *dima_cache_enter(const dima_head_t *head, uintptr_t 
     if (DIMA_UNLIKELY(cache == NULL || __atomic_load_n(&cache->busy, __ATOMIC_ACQUIRE) != 0)) {
         return NULL;
     }
-    __atomic_store_n(&cache->busy, 1, DIMA_REMOTE_FENCE ? __ATOMIC_RELAXED : __ATOMIC_SEQ_CST);
+#if DIMA_REMOTE_FENCE
+    DIMA_POKE(cache->busy, 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+#else
+    /* A store would do, but qemu lets arm64's next load pass one. */
+    (void)__atomic_exchange_n(&cache->busy, 1, __ATOMIC_SEQ_CST);
+#endif
     if (DIMA_UNLIKELY(__atomic_load_n(&cache->stopped, __ATOMIC_SEQ_CST) != 0)) {
         dima_cache_leave(cache);
         return NULL;

@@ -164,7 +164,7 @@ static inline dima_drop_record_t *dima_stack_pop_record(dima_stack_t *stack) {
 
 static inline void dima_stack_roll_back(dima_stack_t *stack, dima_marker_t *marker) {
     if (stack->host.trampoline != NULL && (stack->drops != marker->drops || stack->watched)) {
-        dima_host_call(&stack->host, marker);
+        stack->host.trampoline(stack->host.handle, marker);
         return;
     }
     if (stack->drops != marker->drops) {

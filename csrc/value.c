@@ -219,7 +219,7 @@ void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const
     } else if (head->drop != NULL) {
         dima_slot_drop_slowly(head, block, slot);
     } else {
-        dima_host_call(&head->host, slot);
+        head->host.trampoline(head->host.handle, slot);
     }
 }
 

@@ -73,11 +73,10 @@ void dima_watch_bury(const dima_host_t *host, void *memory, size_t size) {
     dima_watch_hide(memory, size);
 }
 
-/* Calls into Go. A panic there discards the C frames below it, whose red zones
- * would stay poisoned under later calls. */
-void dima_host_call(const dima_host_t *host, void *subject) {
+/* A panic in Go discards the C frames below it, cgo's own included, whose red
+ * zones would stay poisoned under later calls. */
+void dima_watch_forget_frames(void) {
     if (DIMA_ASAN_IS_RUNNING) {
         DIMA_ASAN_FORGET_FRAMES();
     }
-    host->trampoline(host->handle, subject);
 }
