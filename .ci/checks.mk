@@ -2,7 +2,7 @@
 
 PLATFORMS := platform-arm64 platform-arm platform-windows
 
-.PHONY: lint lint-go lint-bench lint-c sanitizers sanitizers-c sanitizers-go dynamic install-test \
+.PHONY: lint lint-go lint-bench lint-c sanitizers sanitizers-c sanitizers-go dynamic install-test bench-test \
 	platforms $(PLATFORMS) cross-compile fuzz soak
 
 lint: lint-go lint-bench lint-c
@@ -21,8 +21,8 @@ lint-go:
 
 lint-bench:
 	cd bench && $(GO_LINT)
-	cd bench && for peer in $$(git grep -ho 'peer_[a-z]*' '*.go' | sort -u); do \
-		GOEXPERIMENT=arenas $(GO_LINT) --build-tags peer,$$peer || exit; \
+	cd bench && for peer in cmd/*/peer_*.go; do \
+		GOEXPERIMENT=arenas $(GO_LINT) --build-tags "peer,$$(basename "$$peer" .go)" "./$$(dirname "$$peer")" || exit; \
 	done
 
 TIDY := clang-tidy --quiet
@@ -42,7 +42,8 @@ lint-c:
 sanitizers: sanitizers-c sanitizers-go
 
 sanitizers-c:
-	$(MAKE) -C csrc/test asan ubsan tsan valgrind tools
+	$(MAKE) -C csrc/test asan ubsan tsan valgrind
+	$(MAKE) -C csrc/test tools
 
 sanitizers-go:
 	go test -race ./...
@@ -50,7 +51,7 @@ sanitizers-go:
 	go test -asan ./...
 	GOEXPERIMENT=cgocheck2 go test ./...
 	go test -tags dima_debug ./...
-	go test -tags dima_tools ./...
+	go test -tags dima_tools .
 
 # -count=1: the test cache does not know that the library changed.
 dynamic: export DIMA_LIBRARY = $(abspath $(BUILD)/$(SHARED))
@@ -60,6 +61,9 @@ dynamic: $(BUILD)/$(SHARED)
 
 install-test:
 	go test -count=1 -tags dima_install ./internal/installtest
+
+bench-test:
+	go -C bench test ./...
 
 platforms: $(PLATFORMS) cross-compile
 
