@@ -357,3 +357,67 @@ func TestCIsRefusedWhileGoRollsBack(t *testing.T) {
 	s.Reset()
 	assert.False(t, accepted)
 }
+
+func TestPoolDropThatPanicsUnderC(t *testing.T) {
+	type link struct {
+		id   cgoLogged
+		next Ref[link]
+	}
+	cgoEachSharing(t, func(t *testing.T, shared bool) {
+		p, c := cgoPool(t, PoolOptions[link]{Shared: shared, Drop: func(l *link) {
+			l.next.Release()
+			l.id.Drop()
+		}})
+		chain := func(ids ...cgoLogged) *link {
+			var first Ref[link]
+			for _, id := range slices.Backward(ids) {
+				r := p.New()
+				*r.Get() = link{id, first}
+				first = r
+			}
+			return first.Get()
+		}
+
+		assert.PanicsWithValue(t, -2, func() { c.Release(chain(1, -2, -3, 4)) })
+		assert.Equal(t, []int32{1, -2, -3, 4}, ctest.TakeDrops())
+		require.NoError(t, c.Check())
+		assert.Zero(t, c.UsedCount())
+
+		c.Release(chain(5, 6))
+		assert.Equal(t, []int32{5, 6}, ctest.TakeDrops())
+	})
+}
+
+func TestPoolDropThatCallsGoexitUnderC(t *testing.T) {
+	cgoEachSharing(t, func(t *testing.T, shared bool) {
+		p, c := cgoPool(t, PoolOptions[int]{Shared: shared, Drop: func(*int) { runtime.Goexit() }})
+		returned := false
+		var wg sync.WaitGroup
+		wg.Go(func() {
+			c.Release(c.Allocate())
+			returned = true
+		})
+		wg.Wait()
+		assert.False(t, returned)
+		assert.Zero(t, p.Len())
+	})
+}
+
+func TestStackDropThatPanicsUnderC(t *testing.T) {
+	s, c := cgoStack(t, 200, nil)
+	c.PushLogged(1)
+	m := c.Marker()
+	Alloc(s, cgoLogged(-2))
+	c.PushLogged(3)
+	Alloc(s, cgoLogged(-4))
+	c.PushLogged(5)
+
+	assert.PanicsWithValue(t, -4, func() { c.ResetTo(m) })
+	assert.Equal(t, []int32{5, -4, 3, -2}, ctest.TakeDrops())
+	assert.Equal(t, m.Offset(), s.Len())
+	require.NoError(t, c.Check())
+
+	c.PushLogged(6)
+	c.Reset()
+	assert.Equal(t, []int32{6, 1}, ctest.TakeDrops())
+}
