@@ -141,6 +141,7 @@ func TestDropperFieldNeedsADrop(t *testing.T) {
 	apiJudged[[2]apiEmpty](t, ErrNeedsDrop, ErrNeedsDrop, "[0]")
 	apiJudged[struct{ All [2]holder }](t, ErrNeedsDrop, ErrNeedsDrop, ".All[0].File")
 	apiJudged[ambiguous](t, ErrNeedsDrop, ErrNeedsDrop, ".apiEmpty")
+	assert.NotImplements(t, (*Dropper)(nil), &ambiguous{apiEmpty{}, apiHooked{}})
 }
 
 func TestCountedFieldNeedsADropExceptOnAStack(t *testing.T) {
