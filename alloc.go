@@ -19,8 +19,16 @@ func Alloc[T any](s *Stack, v T) (p *T) {
 			}
 			if address != 0 {
 				p = (*T)(pointerAt(address))
-				*p = v
-				info.clearGaps(unsafe.Pointer(p))
+				if size := unsafe.Sizeof(v); size > 32 && size <= smallValue && unsafe.Alignof(v) == 8 {
+					// The caller has just stored v's fields. Go would copy them in
+					// pairs, and a load that spans two recent stores stalls.
+					copyWords(unsafe.Pointer(p), unsafe.Pointer(&v), size)
+				} else {
+					*p = v
+				}
+				if len(info.gaps) != 0 {
+					info.clearGaps(unsafe.Pointer(p))
+				}
 				return
 			}
 		}
@@ -69,9 +77,9 @@ func AllocFunc[T any](s *Stack, init func() T) *T {
 // [Dropper], they drop last to first. It panics as [Alloc] does, and with
 // [ErrInvalidSize].
 func MakeSlice[T any](s *Stack, n int) []T {
-	p, _, err := s.place("MakeSlice", (*T)(nil), n)
-	if err != nil {
-		panic(err)
+	p := s.bumpArray((*T)(nil), n)
+	if p == nil {
+		p, _ = s.mustPlace("MakeSlice", (*T)(nil), n)
 	}
 	clear(bytesAt(p, uintptr(n)*unsafe.Sizeof(*new(T))))
 	return unsafe.Slice((*T)(p), n)
@@ -80,10 +88,7 @@ func MakeSlice[T any](s *Stack, n int) []T {
 // Defer runs f when a roll-back passes this point, in order with the Drops. It
 // takes 24 bytes, and panics as [Alloc] does; then f is not run.
 func (s *Stack) Defer(f func()) {
-	p, _, err := s.place("Defer", (*deferred)(nil), 1)
-	if err != nil {
-		panic(err)
-	}
+	p, _ := s.mustPlace("Defer", (*deferred)(nil), 1)
 	*(*deferred)(p) = deferred{NewHandle(f)}
 }
 
@@ -93,6 +98,25 @@ func (d *deferred) Drop() {
 	f := d.f.Get()
 	d.f.Delete()
 	f()
+}
+
+// bumpArray is place for a short array with no Drop or padding. It returns nil
+// if there is more to do.
+func (s *Stack) bumpArray(witness any, n int) (p unsafe.Pointer) {
+	inlined(func() {
+		if info := keyOf(witness).cachedInfo(); info != nil && info.isPlainOnStack && s.c != nil && uint(n) <= shortArray && !raceEnabled {
+			p = pointerAt(s.c.bump(uintptr(n)*info.size, info.align, 0))
+		}
+	})
+	return
+}
+
+func (s *Stack) mustPlace(op string, witness any, n int) (unsafe.Pointer, *typeInfo) {
+	p, info, err := s.place(op, witness, n)
+	if err != nil {
+		panic(err)
+	}
+	return p, info
 }
 
 // place makes room for n values of the witness's type, and records their Drop.

@@ -119,8 +119,8 @@ func cCacheRefill(h *head, c *cache, owner uintptr, bytes uintptr) (s *slot, st 
 	return s, st
 }
 
-func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, s *slot) {
-	C.dima_cache_overflow(h.c(), cast[C.dima_cache_t](c), C.uintptr_t(owner), C.size_t(bytes), s.c())
+func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, next ref) {
+	C.dima_cache_overflow(h.c(), cast[C.dima_cache_t](c), C.uintptr_t(owner), C.size_t(bytes), C.uint64_t(next))
 }
 
 func cCursorRetainNext(h *head, at *cursor) (s *slot, result retainResult) {

@@ -223,8 +223,8 @@ func cCacheRefill(h *head, c *cache, owner uintptr, bytes uintptr) (s *slot, st 
 	return s, st
 }
 
-func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, s *slot) {
-	dynlib.Call(library.cacheOverflow, uintptr(unsafe.Pointer(h)), uintptr(unsafe.Pointer(c)), owner, bytes, uintptr(unsafe.Pointer(s)))
+func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, next ref) {
+	dynlib.Call(library.cacheOverflow, uintptr(unsafe.Pointer(h)), uintptr(unsafe.Pointer(c)), owner, bytes, uintptr(next))
 }
 
 func cCursorRetainNext(h *head, at *cursor) (s *slot, result retainResult) {

@@ -41,9 +41,6 @@ type Pool[T any] struct {
 	owner
 }
 
-// Values up to this size get their default a word at a time.
-const smallValue = 64
-
 // noCopy makes go vet report a copied allocator.
 type noCopy struct{}
 
@@ -152,40 +149,45 @@ func (p *Pool[T]) TryNew() (Ref[T], error) {
 func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 	inlined(func() {
 		var s *slot
+		var state uint64 // to publish
 		if h := o.head; h != nil && !raceEnabled && h.mayTakeRecent() {
 			r, s = h.takeRecent()
 		} else if h != nil && !raceEnabled && h.mayAllocateInBlock() {
 			r, s = h.allocateInBlock(h.front)
-		} else {
-			if r, err = o.newValueSlowly(); must && err != nil {
+		} else if r, s = h.takeCached(); s != nil {
+			state = slotShared | 1
+		} else if r, s, state, err = o.take(); err != nil {
+			if must {
 				panic(err)
 			}
 			return
 		}
-		o.defaults.copyTo(s, size)
+		if size <= smallValue {
+			copyWords(s.value(), unsafe.Pointer(&o.defaults.small), size)
+		} else {
+			o.defaults.copyLarge(s, size)
+		}
+		if state != 0 {
+			s.publish(state)
+		}
 		profileAdd(s)
 	})
 	return
 }
 
-func (o *owner) newValueSlowly() (r ref, err error) {
-	var s *slot
-	var st status
-	h := o.head
-	if h != nil && h.mode&modeNotInline == modeShared && !raceEnabled {
-		r, s, st = h.takeShared(h.typeSize)
-	} else if h, err = o.openHead("New"); err != nil {
-		return 0, err
-	} else {
-		r, s, st = h.take(h.typeSize)
+func (o *owner) take() (r ref, s *slot, state uint64, err error) {
+	h, err := o.openHead("New")
+	if err != nil {
+		return 0, nil, 0, err
 	}
+	r, s, st := h.take(h.typeSize)
 	if st != statusOK {
-		return 0, failed("New", o.subject, st.err())
+		return 0, nil, 0, failed("New", o.subject, st.err())
 	}
-	o.defaults.copyTo(s, h.typeSize)
-	s.publish(uint64(h.mode&modeShared)*slotShared | 1)
-	profileAdd(s)
-	return r, nil
+	if o.shared {
+		return r, s, slotShared | 1, nil
+	}
+	return r, s, 1, nil
 }
 
 // A defaultValue is bytes, not a T: Go's own store may skip padding, or run a
@@ -195,41 +197,12 @@ type defaultValue struct {
 	large []byte // nil if it is all zeros
 }
 
-// Where the size is a constant, only the stores remain.
-func (d *defaultValue) copyTo(s *slot, size uintptr) {
-	inlinedPart(func() {
-		if size > smallValue {
-			if d.large == nil {
-				clear(bytesAt(s.value(), size))
-			} else {
-				copy(bytesAt(s.value(), size), d.large)
-			}
-			return
-		}
-		to := (*[smallValue / 8]uint64)(s.value())
-		to[0] = d.small[0]
-		if size > 8 {
-			to[1] = d.small[1]
-		}
-		if size > 16 {
-			to[2] = d.small[2]
-		}
-		if size > 24 {
-			to[3] = d.small[3]
-		}
-		if size > 32 {
-			to[4] = d.small[4]
-		}
-		if size > 40 {
-			to[5] = d.small[5]
-		}
-		if size > 48 {
-			to[6] = d.small[6]
-		}
-		if size > 56 {
-			to[7] = d.small[7]
-		}
-	})
+func (d *defaultValue) copyLarge(s *slot, size uintptr) {
+	if d.large == nil {
+		clear(bytesAt(s.value(), size))
+	} else {
+		copy(bytesAt(s.value(), size), d.large)
+	}
 }
 
 // Reserve makes room for n values in all, and holds it until [Pool.Trim]. On

@@ -77,22 +77,31 @@ func (t *typeInfo) dropDown(first unsafe.Pointer, count *uintptr) {
 type dropQueue struct {
 	drains  int // in progress: more than one only on a lane
 	waiting []ref
+	ordered int // how many of waiting were there at the last pop
 }
 
-// pop returns 0, and ends the caller's drain, if no value waits.
-func (q *dropQueue) pop() ref {
-	const keptCapacity = 1 << 14
-	last := len(q.waiting) - 1
-	if last < 0 {
-		q.drains--
-		if cap(q.waiting) > keptCapacity {
-			q.waiting = nil
+// pop returns 0, and ends the caller's drain, if no value waits. Values come out
+// depth first, in the order of their release: for a tree, that is usually the
+// order in which they lie in memory.
+func (q *dropQueue) pop() (r ref) {
+	inlined(func() {
+		const keptCapacity = 1 << 14
+		waiting := q.waiting
+		last := len(waiting) - 1
+		if last < 0 {
+			q.drains--
+			if cap(waiting) > keptCapacity {
+				q.waiting = nil
+			}
+			return
 		}
-		return 0
-	}
-	r := q.waiting[last]
-	q.waiting = q.waiting[:last]
-	return r
+		for i, j := q.ordered, last; i < j; i, j = i+1, j-1 {
+			waiting[i], waiting[j] = waiting[j], waiting[i]
+		}
+		r = waiting[last]
+		q.waiting, q.ordered = q.waiting[:last], last
+	})
+	return
 }
 
 // A dropLane is the queue of a shared pool for one processor. Go has no cheap
@@ -101,7 +110,7 @@ func (q *dropQueue) pop() ref {
 type dropLane struct {
 	sync.Mutex
 	dropQueue
-	_ [88]byte // to 128 bytes, away from its neighbours' cache lines
+	_ [80]byte // to 128 bytes, away from its neighbours' cache lines
 }
 
 func (l *dropLane) next() ref {

@@ -89,8 +89,8 @@ type Slice[T any] struct {
 // It fails with [ErrLimit], after which a cache can evict and try again, or with
 // [ErrOutOfMemory], [ErrInvalidSize], [ErrGoPointer], [ErrNeedsDrop] or [ErrClosed].
 func NewSlice[T any](h *Heap, n int) (Slice[T], error) {
-	if info := keyOf((*T)(nil)).cachedInfo(); info != nil && info.isPlainArray && !watched && !raceEnabled && h.c != nil {
-		if size := uintptr(n) * unsafe.Sizeof(*new(T)); uint(n) <= coarseSizes {
+	if info := keyOf((*T)(nil)).cachedInfo(); info != nil && info.isPlainInHeap && !watched && !raceEnabled && h.c != nil {
+		if size := uintptr(n) * unsafe.Sizeof(*new(T)); uint(n) <= shortArray {
 			if class := h.c.findClass(size); class != nil && class.mode == modeShared {
 				if r, s, st := class.takeShared(size); st == statusOK {
 					s.initArray(0, size)

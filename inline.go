@@ -36,7 +36,7 @@ func (b *block) offset(s *slot) uintptr { return uintptr(unsafe.Pointer(s)) - ui
 
 func (h *head) blockOf(s *slot) *block { return h.blocks[s.header>>indexShift&indexMask] }
 
-func (h *head) isWorthFilling(b *block) bool { return b == h.front || b.used > b.capacity/8 }
+func (h *head) isWorthFilling(b *block) bool { return b.used > b.capacity/8 || b == h.front }
 
 // allocateInBlock takes a slot from the head's front, with a count of 1.
 func (h *head) allocateInBlock(b *block) (r ref, s *slot) {
@@ -173,7 +173,7 @@ const (
 func (h *head) enterCache(owner uintptr) (entered *cache) {
 	inlinedPart(func() {
 		bucket := (*[1 << cacheBucketBits]unsafe.Pointer)(unsafe.Pointer(h.caches))
-		c := (*cache)(atomic.LoadPointer(&bucket[uint64(owner)*0x9e3779b97f4a7c15>>(64-cacheBucketBits)]))
+		c := (*cache)(atomic.LoadPointer(&bucket[owner%uintptr(len(bucket))]))
 		for c != nil && c.owner != owner {
 			c = c.next
 		}
@@ -209,6 +209,12 @@ func (c *cache) token(index uintptr) *ref {
 	return (*ref)(unsafe.Add(unsafe.Pointer(c.tokens), index*unsafe.Sizeof(ref(0))))
 }
 
+func (c *cache) pop(bytes uintptr) ref {
+	c.count--
+	c.liveBytes += bytes
+	return *c.token(c.count)
+}
+
 // publish gives a slot from take its flags and count, once its value is set.
 func (s *slot) publish(state uint64) {
 	if isX86 {
@@ -223,9 +229,7 @@ func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
 	inlined(func() {
 		owner := uintptr(procPin())
 		if c := h.enterCache(owner); c != nil && c.count > 0 {
-			c.count--
-			c.liveBytes += bytes
-			r = *c.token(c.count)
+			r = c.pop(bytes)
 			c.leave()
 			procUnpin()
 		} else if r, st = h.refill(c, owner, bytes); st != statusOK {
@@ -234,6 +238,23 @@ func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
 		s = r.slot()
 	})
 	return
+}
+
+// takeCached returns a nil slot unless h is a shared pool's open head, whose
+// cache has a slot.
+func (h *head) takeCached() (r ref, s *slot) {
+	if h == nil || h.mode&modeNotInline != modeShared || raceEnabled {
+		return 0, nil
+	}
+	if c := h.enterCache(uintptr(procPin())); c != nil {
+		if c.count > 0 {
+			r = c.pop(h.typeSize)
+			s = r.slot()
+		}
+		c.leave()
+	}
+	procUnpin()
+	return r, s
 }
 
 // refill unpins first. The cache stays busy, which keeps other goroutines out
@@ -265,7 +286,7 @@ func (h *head) giveShared(r ref, bytes uintptr) {
 
 func (h *head) overflow(c *cache, owner, bytes uintptr, r ref) {
 	procUnpin()
-	cCacheOverflow(h, c, owner, bytes, r.slot())
+	cCacheOverflow(h, c, owner, bytes, r+stampStep)
 }
 
 // take is dima_slot_take: the caller fills the slot and publishes it. It calls C only for a new block, a batch or a tool.
@@ -383,4 +404,35 @@ func (c *stack) rewind(offset uintptr) {
 	} else {
 		cStackLowerTop(c, offset)
 	}
+}
+
+const smallValue = 64
+
+// copyWords copies the words that hold size bytes, up to smallValue. The size is
+// a constant in each caller, so only the moves remain.
+func copyWords(destination, source unsafe.Pointer, size uintptr) {
+	inlinedPart(func() {
+		*(*uint64)(destination) = *(*uint64)(source)
+		if size > 8 {
+			*(*uint64)(unsafe.Add(destination, 8)) = *(*uint64)(unsafe.Add(source, 8))
+		}
+		if size > 16 {
+			*(*uint64)(unsafe.Add(destination, 16)) = *(*uint64)(unsafe.Add(source, 16))
+		}
+		if size > 24 {
+			*(*uint64)(unsafe.Add(destination, 24)) = *(*uint64)(unsafe.Add(source, 24))
+		}
+		if size > 32 {
+			*(*uint64)(unsafe.Add(destination, 32)) = *(*uint64)(unsafe.Add(source, 32))
+		}
+		if size > 40 {
+			*(*uint64)(unsafe.Add(destination, 40)) = *(*uint64)(unsafe.Add(source, 40))
+		}
+		if size > 48 {
+			*(*uint64)(unsafe.Add(destination, 48)) = *(*uint64)(unsafe.Add(source, 48))
+		}
+		if size > 56 {
+			*(*uint64)(unsafe.Add(destination, 56)) = *(*uint64)(unsafe.Add(source, 56))
+		}
+	})
 }

@@ -2,7 +2,6 @@ package dima
 
 import (
 	"fmt"
-	"reflect"
 	"unsafe"
 )
 
@@ -17,11 +16,7 @@ type Ptr[T any] struct {
 // PtrTo returns a link to *p. It panics with [ErrForeignPointer] unless p is nil
 // or live in s; append, for one, may have moved it to the Go heap.
 func PtrTo[T any](s *Stack, p *T) Ptr[T] {
-	address := uintptr(unsafe.Pointer(p))
-	if address != 0 && !s.holds(address, unsafe.Sizeof(*p)) {
-		panic(s.failed("PtrTo", fmt.Errorf("%w: this %s is not live in the stack", ErrForeignPointer, reflect.TypeFor[*T]())))
-	}
-	return Ptr[T]{ptr: address}
+	return Ptr[T]{ptr: s.mustHold(unsafe.Pointer(p), unsafe.Sizeof(*p), (*T)(nil))}
 }
 
 // Get returns the value, or nil if p is nil.
@@ -30,10 +25,21 @@ func (p Ptr[T]) Get() *T { return (*T)(pointerAt(p.ptr)) }
 // IsNil reports whether p is the zero Ptr.
 func (p Ptr[T]) IsNil() bool { return p.ptr == 0 }
 
-func (s *Stack) holds(address, size uintptr) bool {
-	c := s.mustBeOpen("PtrTo")
-	inTopSegment := address >= c.bottom && address <= c.top && size <= c.top-address
-	return inTopSegment || cStackHolds(c, address, size)
+func (s *Stack) mustHold(p unsafe.Pointer, size uintptr, witness any) (address uintptr) {
+	inlined(func() {
+		address = uintptr(p)
+		if c := s.c; c == nil || raceEnabled || address < c.bottom || address > c.top || size > c.top-address {
+			s.mustHoldBelow(address, size, witness)
+		}
+	})
+	return
+}
+
+// mustHoldBelow looks in the segments under the top one as well.
+func (s *Stack) mustHoldBelow(address, size uintptr, witness any) {
+	if address != 0 && !cStackHolds(s.mustBeOpen("PtrTo"), address, size) {
+		panic(s.failed("PtrTo", fmt.Errorf("%w: this %T is not live in the stack", ErrForeignPointer, witness)))
+	}
 }
 
 // A Span is an array on a stack that other values in C memory can hold. Like a
@@ -48,10 +54,11 @@ type Span[T any] struct {
 // Copy copies src onto the stack. If *T is a [Dropper], the stack drops the
 // copies, last to first. It panics as [Alloc] does.
 func Copy[T any](s *Stack, src []T) Span[T] {
-	p, info, err := s.place("Copy", (*T)(nil), len(src))
-	if err != nil {
-		panic(err)
+	if p := s.bumpArray((*T)(nil), len(src)); p != nil {
+		copy(unsafe.Slice((*T)(p), len(src)), src)
+		return Span[T]{first: uintptr(p), len: len(src)}
 	}
+	p, info := s.mustPlace("Copy", (*T)(nil), len(src))
 	copy(unsafe.Slice((*T)(p), len(src)), src)
 	for i := 0; len(info.gaps) != 0 && i < len(src); i++ {
 		info.clearGaps(unsafe.Add(p, uintptr(i)*info.size))

@@ -71,7 +71,8 @@ type block struct {
 	capacity    uint32
 	number      uint32
 	owner       uint32
-	weakLock    uint32
+	weakLock    uint16
+	shared      bool
 	base        unsafe.Pointer
 	untouched   uintptr
 	head        *head
@@ -90,6 +91,7 @@ type spareBudget struct {
 }
 
 type head struct {
+	lastHeader  uint64
 	plainHeader uint64
 	stampStep   uint64
 	recentRef   ref

@@ -27,13 +27,13 @@ func (o *owner) raceUse() {
 }
 
 func raceRead(b *block) {
-	if b.owner != 0 && b.freshHeader&slotShared == 0 {
+	if b.owner != 0 && !b.shared {
 		b.goOwner().race.read()
 	}
 }
 
 func raceUse(b *block) {
-	if b.owner != 0 && b.freshHeader&slotShared == 0 {
+	if b.owner != 0 && !b.shared {
 		b.goOwner().race.write()
 	}
 }
@@ -48,7 +48,7 @@ func (s *slot) token() unsafe.Pointer {
 // raceRelease and raceLastRelease order every release of a shared value before its Drop.
 func raceRelease(b *block, s *slot) {
 	raceUse(b)
-	if b.freshHeader&slotShared != 0 {
+	if b.shared {
 		runtime.RaceReleaseMerge(s.token())
 	}
 }

@@ -66,6 +66,9 @@ func toolsLiveByCaller(t *testing.T, directory, stage string) map[string]int {
 }
 
 func TestDebugBuildProfilesLiveValuesAndFillsDeadOnes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs the go command")
+	}
 	directory := t.TempDir()
 	deadValues := toolsGo(t, "run", "-tags=dima_debug", "./testdata/leaks", directory)
 	assert.Equal(t, strings.Repeat("dddddddd\n", 5), deadValues)

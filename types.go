@@ -2,7 +2,6 @@ package dima
 
 import (
 	"fmt"
-	"math"
 	"math/bits"
 	"reflect"
 	"sync"
@@ -27,12 +26,15 @@ type typeInfo struct {
 	dropIndex   uint32   // in dropTypes
 	stackErr    error    // why a stack refuses the type
 	heapErr     error
-	// isPlainArray: a heap accepts it, and it has no Drop, and a size that no
-	// length up to coarseSizes can overflow.
-	isPlainArray bool
+	// These say that it is accepted, has no Drop (nor padding, on a stack), and
+	// has a size that a short array cannot overflow.
+	isPlainOnStack, isPlainInHeap bool
 	contents
 	name string
 }
+
+// Arrays up to this long take the fast paths.
+const shortArray = coarseSizes
 
 // A typeKey is the address of *T's descriptor: unique, and never moved or freed.
 type typeKey uintptr
@@ -118,7 +120,9 @@ func describe(key typeKey, t reflect.Type) *typeInfo {
 		info.stackKey = key
 	}
 	info.heapErr = info.refusal(info.name, placement{hasDrop: hasDrop, counted: true})
-	info.isPlainArray = info.heapErr == nil && !hasDrop && info.size-1 < math.MaxInt32/coarseSizes
+	plain := !hasDrop && info.size != 0 && info.size < maxSize/shortArray
+	info.isPlainOnStack = plain && info.stackErr == nil && len(info.gaps) == 0
+	info.isPlainInHeap = plain && info.heapErr == nil
 	return info
 }
 

@@ -64,7 +64,7 @@ func (r ref) upgrade(serial uint64) retainResult {
 	if serial == 0 || serial <= atomic.LoadUint64(&b.deadSerials) {
 		return notLive
 	}
-	if b.freshHeader&slotShared != 0 { // another thread may be freeing the block
+	if b.shared { // another thread may be freeing the block
 		return cSerialUpgrade(b, r.offset(), serial)
 	}
 	raceUse(b)

@@ -72,10 +72,10 @@ dima_status_t dima_head_describe_block(dima_head_t *head) {
         if (block == NULL) {
             return DIMA_NO_MEMORY;
         }
-        *block = (dima_block_t){.fresh_header = head->plain_header};
+        *block = (dima_block_t){.fresh_header = head->stamp};
     }
-    block->fresh_header = (block->fresh_header & DIMA_STAMP_MASK) | (uint64_t)head->described << DIMA_INDEX_SHIFT |
-                          (dima_head_is_shared(head) ? DIMA_SLOT_SHARED : 0);
+    block->fresh_header = (block->fresh_header & DIMA_STAMP_MASK) | (uint64_t)head->described << DIMA_INDEX_SHIFT;
+    block->shared = dima_head_is_shared(head);
     block->head = head;
     block->owner = head->host.handle;
     head->blocks[head->described++] = block;
@@ -94,8 +94,12 @@ void dima_head_free_siblings_spares(const dima_head_t *head) {
 /* The slots that a block at `index` gets: 0 at the limit. */
 static size_t dima_head_choose_capacity(dima_head_t *head, size_t index) {
     const dima_account_t *account = head->account;
-    size_t capacity =
-        dima_capacity_at(index, dima_size_max(1, dima_head_slots_in(head, dima_head_block_ceiling(head))));
+    size_t most = dima_size_max(1, dima_head_slots_in(head, dima_head_block_ceiling(head)));
+    /* A large head that has been here before will probably go on. Page faults
+     * would cost it more than all else, and huge pages take far fewer. */
+    bool regrowing =
+        index < head->described && head->held_bytes >= DIMA_HUGE_PAGE && (head->mode & DIMA_MODE_NO_SPARE) == 0;
+    size_t capacity = regrowing ? most : dima_capacity_at(index, most);
     if (capacity > dima_head_slots_in(head, account->limit_bytes - account->held_bytes)) {
         dima_head_free_siblings_spares(head);
     }

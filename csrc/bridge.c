@@ -44,6 +44,7 @@ size_t dima_layout_entry(size_t index) {
         DIMA_FIELD(dima_block_t, number),
         DIMA_FIELD(dima_block_t, owner),
         DIMA_FIELD(dima_block_t, weak_lock),
+        DIMA_FIELD(dima_block_t, shared),
         DIMA_FIELD(dima_block_t, base),
         DIMA_FIELD(dima_block_t, untouched),
         DIMA_FIELD(dima_block_t, head),
@@ -58,6 +59,7 @@ size_t dima_layout_entry(size_t index) {
         DIMA_FIELD(dima_spare_budget_t, limit),
         DIMA_FIELD(dima_spare_budget_t, keeps_one),
 
+        DIMA_FIELD(dima_head_t, last_header),
         DIMA_FIELD(dima_head_t, plain_header),
         DIMA_FIELD(dima_head_t, stamp_step),
         DIMA_FIELD(dima_head_t, recent_ref),

@@ -24,9 +24,6 @@ static size_t dima_options_align(const dima_head_options_t *options) {
     return dima_size_max(options->align != 0 ? options->align : natural, sizeof(dima_slot_t));
 }
 
-/* A header that no slot has: nothing is released inline. */
-#define DIMA_NEVER_PLAIN DIMA_SLOT_FLAGS
-
 /* A stamp for a C head's slots: never 0, and new for a million heads. */
 static uint64_t dima_head_next_stamp(void) {
     static uint32_t heads_made;
@@ -77,7 +74,7 @@ dima_status_t dima_head_open(dima_account_t *account, const dima_head_options_t 
         memset(head->caches, 0, DIMA_CACHE_BUCKETS * sizeof(dima_cache_t *));
     }
     head->mode = dima_options_mode(options, host);
-    head->plain_header = host->table != NULL ? DIMA_NEVER_PLAIN : dima_head_next_stamp();
+    head->stamp = host->table != NULL ? 0 : dima_head_next_stamp();
     head->stamp_step = host->table != NULL ? UINT64_C(1) << DIMA_STAMP_SHIFT : 0;
     head->type_size = options->type_size;
     head->align = dima_options_align(options);
@@ -87,6 +84,7 @@ dima_status_t dima_head_open(dima_account_t *account, const dima_head_options_t 
     head->drop = options->drop;
     head->context = options->context;
     head->host = *host;
+    dima_head_choose_release(head);
     head->account = account;
     head->budget = &account->budget;
     head->next = account->heads;
@@ -211,7 +209,7 @@ void dima_head_trim(dima_head_t *head) {
 void dima_head_doom(dima_head_t *head) {
     dima_head_return_recent(head);
     head->mode |= DIMA_MODE_CLOSING;
-    head->plain_header = DIMA_NEVER_PLAIN;
+    dima_head_choose_release(head);
     for (size_t index = 0; index < head->described; index++) {
         head->blocks[index]->owner = 0;
     }

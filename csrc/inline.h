@@ -18,6 +18,19 @@ extern "C" {
 #define DIMA_PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define DIMA_POKE(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELAXED)
 
+/* PEEK then POKE, which compilers never fuse into one instruction. The readers
+ * on other threads can bear a late value, so only ThreadSanitizer needs telling. */
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define DIMA_THREAD_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_THREAD__) || defined(DIMA_THREAD_SANITIZER)
+#define DIMA_UPDATE(field, op, operand) DIMA_POKE(field, DIMA_PEEK(field) op(operand))
+#else
+#define DIMA_UPDATE(field, op, operand) ((field) = (field)op(operand))
+#endif
+
 /* A slot's header, from the top: stamp 20, block index 12, flags 4, count 28.
  * A free slot keeps its link in place of the count, so a write through a dead
  * pointer cannot break the free list. In Go's heads the stamp changes with each
@@ -34,6 +47,9 @@ extern "C" {
 #define DIMA_TAG_MASK (UINT64_MAX << DIMA_INDEX_SHIFT)
 #define DIMA_STAMP_MASK (UINT64_MAX << DIMA_STAMP_SHIFT)
 #define DIMA_INDEX_MASK (DIMA_TAG_MASK & ~DIMA_STAMP_MASK)
+
+/* No header is this, or follows it: they would be both dying and free. */
+#define DIMA_NO_HEADER DIMA_SLOT_FLAGS
 
 /* Slots start here, so that offset 0 can end a list. */
 #define DIMA_FIRST_OFFSET 8
@@ -64,13 +80,14 @@ typedef struct dima_slot_t {
 /* Describes a run of slots. It lives apart from them and as long as its head,
  * so it can be read after they are freed: then it is a hole, and untouched is 0. */
 struct dima_block_t {
-    uint64_t fresh_header; /* the tag of a slot that is used for the first time */
+    uint64_t fresh_header; /* the stamp and index of a slot that is used for the first time */
     uint32_t first_free;   /* offset of the latest released slot, or 0 */
     uint32_t used;         /* slots that are live, dying, recent or cached */
     uint32_t capacity;
     uint32_t number; /* in the table, for Go's Refs */
     uint32_t owner;  /* the Go pool's handle; 0 once it is closing */
-    uint32_t weak_lock;
+    uint16_t weak_lock;
+    bool shared;
     char *base;       /* what offsets count from */
     size_t untouched; /* offset of the first slot not used since the block was empty */
     dima_head_t *head;
@@ -105,7 +122,9 @@ typedef struct dima_host_t {
 
 /* The default value follows it. */
 struct dima_head_t {
-    uint64_t plain_header; /* the stamp and flags of a value that may be released inline */
+    /* Headers, less the index, that dima_release handles inline; or DIMA_NO_HEADER. */
+    uint64_t last_header;  /* a count of 1, where the slot needs only to be freed */
+    uint64_t plain_header; /* a count of 2; higher ones follow */
     uint64_t stamp_step;
     uint64_t recent_ref; /* the next Ref to `recent`. Only Go sets the two in its heads */
     dima_slot_t *recent; /* the last released slot, kept from its block for the next value */
@@ -125,6 +144,8 @@ struct dima_head_t {
     bool zero_default;
 
     /* Go reads nothing below. */
+    void (*release)(dima_head_t *head, dima_slot_t *slot, uint64_t header); /* every other release */
+    uint64_t stamp;                                                         /* in each header of a C head */
     dima_head_drop_fn drop;
     void *context;
     dima_drain_t *drain; /* the drops in progress, if not shared */
@@ -138,6 +159,7 @@ struct dima_head_t {
     size_t described;     /* entries of `blocks`, trailing holes included */
     size_t blocks_room;
     dima_cache_t *newest_cache;
+    dima_cache_t *depot;  /* batches on their way from one thread to another; used under the lock */
     size_t bypasses_left; /* releases that may still skip the caches, to let sparse blocks drain */
     size_t cache_slots;   /* the most that one thread keeps */
     size_t live_bytes;    /* if shared: the part that no cache has counted */
@@ -189,9 +211,7 @@ struct dima_stack_t {
 
 void *dima_allocate_slowly(dima_head_t *head);
 void dima_retain_slowly(dima_slot_t *slot);
-void dima_release_slowly(dima_head_t *head, dima_slot_t *slot);
 void dima_block_relist(dima_head_t *head, dima_block_t *block);
-void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot);
 char *dima_stack_bump_slowly(dima_stack_t *stack, size_t size, size_t align, size_t lead);
 
 DIMA_INLINE dima_slot_t *dima_slot_of(const void *value) {
@@ -218,6 +238,7 @@ DIMA_INLINE dima_slot_t *dima_allocate_in_block(dima_head_t *head, dima_block_t 
         slot = dima_block_slot(block, block->first_free);
         header = DIMA_PEEK(slot->header);
         block->first_free = (uint32_t)(header & DIMA_COUNT_MASK);
+        header &= DIMA_TAG_MASK;
     } else {
         slot = dima_block_slot(block, block->untouched);
         header = block->fresh_header;
@@ -226,8 +247,8 @@ DIMA_INLINE dima_slot_t *dima_allocate_in_block(dima_head_t *head, dima_block_t 
     if (DIMA_UNLIKELY(++block->used == block->capacity)) {
         head->front = block->next;
     }
-    DIMA_POKE(head->used, head->used + 1);
-    DIMA_POKE(slot->header, (header & DIMA_TAG_MASK) | state);
+    DIMA_UPDATE(head->used, +, 1);
+    DIMA_POKE(slot->header, header + state);
     return slot;
 }
 
@@ -236,8 +257,8 @@ DIMA_INLINE void dima_block_push(dima_head_t *head, dima_block_t *block, dima_sl
     uint32_t used = block->used--;
     uint32_t link = block->first_free;
     block->first_free = (uint32_t)dima_block_offset(block, slot);
-    DIMA_POKE(slot->header, DIMA_PEEK(slot->header) | link);
-    DIMA_POKE(head->used, head->used - 1);
+    DIMA_UPDATE(slot->header, |, link);
+    DIMA_UPDATE(head->used, -, 1);
     if (DIMA_UNLIKELY(used == block->capacity || used == 1)) {
         dima_block_relist(head, block);
     }
@@ -245,7 +266,7 @@ DIMA_INLINE void dima_block_push(dima_head_t *head, dima_block_t *block, dima_sl
 
 /* Reusing a slot of a nearly empty block would keep that block alive for ever. */
 DIMA_INLINE bool dima_block_is_worth_filling(const dima_head_t *head, const dima_block_t *block) {
-    return block == head->front || block->used > block->capacity / 8;
+    return DIMA_LIKELY(block->used > block->capacity / 8) || block == head->front;
 }
 
 /* Makes a slot, already marked free, the recent one. */
@@ -296,7 +317,7 @@ DIMA_INLINE void *dima_head_allocate(dima_head_t *head, size_t known_room) {
             return dima_allocate_slowly(head);
         }
         DIMA_POKE(head->recent, (dima_slot_t *)NULL);
-        DIMA_POKE(slot->header, DIMA_PEEK(slot->header) - DIMA_SLOT_FREE + 1);
+        DIMA_UPDATE(slot->header, -, DIMA_SLOT_FREE - 1);
     } else {
         if (DIMA_UNLIKELY((head->mode & DIMA_MODE_NOT_INLINE) != 0 || head->front == NULL)) {
             return dima_allocate_slowly(head);
@@ -323,6 +344,17 @@ DIMA_INLINE void *dima_retain(void *value) {
     return value;
 }
 
+/* The block of a slot that bears an unshared head's stamp, or NULL. Stamps repeat
+ * after a million heads, so a last release checks the address too. */
+DIMA_INLINE dima_block_t *dima_head_own_block(const dima_head_t *head, const dima_slot_t *slot, uint64_t header) {
+    size_t index = dima_header_index(header);
+    if (DIMA_UNLIKELY(index >= head->block_count)) {
+        return NULL;
+    }
+    dima_block_t *block = head->blocks[index];
+    return DIMA_LIKELY(dima_block_offset(block, slot) < block->untouched) ? block : NULL;
+}
+
 DIMA_INLINE void dima_release(dima_head_t **head_ref, void *value) {
     dima_head_t *head = *head_ref;
     if (DIMA_UNLIKELY(value == NULL || head == NULL)) {
@@ -330,30 +362,16 @@ DIMA_INLINE void dima_release(dima_head_t **head_ref, void *value) {
     }
     dima_slot_t *slot = dima_slot_of(value);
     uint64_t header = DIMA_PEEK(slot->header);
-    if (DIMA_LIKELY(((header ^ head->plain_header) & (DIMA_STAMP_MASK | DIMA_SLOT_FLAGS)) == 0)) {
-        if ((uint32_t)header > 1) {
-            DIMA_POKE(slot->header, header - 1);
-            return;
-        }
-        /* Stamps repeat after a million heads, so a last release checks the address too. */
-        size_t index = dima_header_index(header);
-        if (DIMA_LIKELY(index < head->block_count)) {
-            dima_block_t *block = head->blocks[index];
-            if (DIMA_LIKELY(dima_block_offset(block, slot) < block->untouched)) {
-                if (DIMA_LIKELY(head->mode == 0)) {
-                    DIMA_POKE(slot->header, header - 1 + DIMA_SLOT_FREE);
-                    dima_head_keep_recent(head, block, slot);
-                    return;
-                }
-                if (head->mode == DIMA_MODE_DROP) {
-                    DIMA_POKE(slot->header, header - 1 + DIMA_SLOT_DYING);
-                    dima_slot_drop(head, block, slot);
-                    return;
-                }
-            }
-        }
+    uint64_t state = header & ~DIMA_INDEX_MASK;
+    dima_block_t *block;
+    if (state == head->last_header && (block = dima_head_own_block(head, slot, header)) != NULL) {
+        DIMA_POKE(slot->header, header + (DIMA_SLOT_FREE - 1));
+        dima_head_keep_recent(head, block, slot);
+    } else if (DIMA_LIKELY(state - head->plain_header < DIMA_COUNT_MASK - 1)) {
+        DIMA_POKE(slot->header, header - 1);
+    } else {
+        head->release(head, slot, header);
     }
-    dima_release_slowly(head, slot);
 }
 
 /* Takes `size` bytes at `align`, with `lead` bytes before them. NULL if that

@@ -253,8 +253,10 @@ struct dima_cache_t {
     bool overflowed; /* the last visit to the head gave slots back */
 };
 
+/* A thread's address is hashed. A processor's number, being small, is not. */
 static inline size_t dima_cache_bucket(uintptr_t owner) {
-    return (size_t)((owner * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - DIMA_CACHE_BUCKET_BITS));
+    return (size_t)(owner + (((owner >> 12) * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - DIMA_CACHE_BUCKET_BITS))) %
+           DIMA_CACHE_BUCKETS;
 }
 
 static inline dima_cache_t *dima_cache_find(const dima_head_t *head, uintptr_t owner) {
@@ -312,7 +314,7 @@ static inline uint64_t dima_cache_pop(dima_cache_t *cache, size_t bytes) {
     size_t count = cache->count - 1;
     uint64_t token = cache->tokens[count];
     DIMA_POKE(cache->count, count);
-    DIMA_POKE(cache->live_bytes, cache->live_bytes + bytes);
+    DIMA_UPDATE(cache->live_bytes, +, bytes);
     return token;
 }
 
@@ -320,7 +322,7 @@ static inline void dima_cache_push(dima_cache_t *cache, uint64_t token, size_t b
     size_t count = cache->count;
     cache->tokens[count] = token;
     __atomic_store_n(&cache->count, count + 1, __ATOMIC_RELEASE); /* a fork may copy the cache at any moment */
-    DIMA_POKE(cache->live_bytes, cache->live_bytes - bytes);
+    DIMA_UPDATE(cache->live_bytes, -, bytes);
 }
 
 /* The newest of a head's caches; `older` leads to the rest. */
@@ -331,7 +333,7 @@ static inline dima_cache_t *dima_head_caches(const dima_head_t *head) {
 /* `cache` is what dima_cache_enter returned for `owner`; both leave it. */
 dima_status_t dima_cache_refill(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes,
                                 dima_slot_t **taken);
-void dima_cache_overflow(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes, dima_slot_t *slot);
+void dima_cache_overflow(dima_head_t *head, dima_cache_t *cache, uintptr_t owner, size_t bytes, uint64_t token);
 void dima_account_reclaim(dima_account_t *account);
 void dima_head_free_caches(dima_head_t *head);
 
@@ -346,6 +348,7 @@ static inline void dima_slot_publish(const dima_head_t *head, dima_slot_t *slot)
 dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **taken);
 void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes);
 void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const char *operation);
+void dima_head_choose_release(dima_head_t *head);
 bool dima_head_is_dropping(const dima_head_t *head);
 
 /* dima.c */

@@ -57,7 +57,7 @@ static DIMA_INLINE void dima_slot_give_shared(dima_head_t *head, uint64_t token,
         dima_cache_push(cache, token, bytes);
         dima_cache_leave(cache);
     } else {
-        dima_cache_overflow(head, cache, dima_thread_owner(), bytes, dima_token_slot(head, token));
+        dima_cache_overflow(head, cache, dima_thread_owner(), bytes, token);
     }
 }
 
@@ -155,7 +155,7 @@ static DIMA_INLINE bool dima_drain_is_near(const dima_drain_t *drain) {
 
 /* Runs the drop of a dying value, now or before the outermost release returns,
  * and gives its slot back. */
-__attribute__((noinline)) static void dima_slot_drop_slowly(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
+static void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
     dima_drain_t *drain = dima_head_drain(head);
     if (drain == NULL) {
         dima_drain_run(head, block, slot);
@@ -164,17 +164,6 @@ __attribute__((noinline)) static void dima_slot_drop_slowly(dima_head_t *head, d
     } else {
         dima_drain_push(drain, block, slot);
     }
-}
-
-/* The same, for a C head whose mode is DIMA_MODE_DROP alone. */
-void dima_slot_drop(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
-    if (DIMA_UNLIKELY(!dima_drain_is_near(head->drain))) {
-        dima_slot_drop_slowly(head, block, slot);
-        return;
-    }
-    head->drop(slot + 1, head->context);
-    DIMA_POKE(slot->header, DIMA_PEEK(slot->header) + (DIMA_SLOT_FREE - DIMA_SLOT_DYING));
-    dima_head_keep_recent(head, block, slot);
 }
 
 /* Lowers a live value's count. True if that was the last reference: then the
@@ -217,46 +206,84 @@ void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const
     if ((head->mode & DIMA_MODE_DROP) == 0) {
         dima_slot_give(head, block, slot, bytes);
     } else if (head->drop != NULL) {
-        dima_slot_drop_slowly(head, block, slot);
+        dima_slot_drop(head, block, slot);
     } else {
         head->host.trampoline(head->host.handle, slot);
     }
 }
 
-void dima_release_slowly(dima_head_t *head, dima_slot_t *slot) {
-    /* The common case of a shared head, with its checks folded into one comparison. */
-    uint64_t header = DIMA_PEEK(slot->header);
-    size_t index = dima_header_index(header);
-    if ((header & ~DIMA_INDEX_MASK) == head->plain_header + DIMA_SLOT_SHARED + 1 && head->mode == DIMA_MODE_SHARED &&
-        dima_head_has_slot(head, index, slot) &&
-        __atomic_compare_exchange_n(&slot->header, &header, header + (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1), false,
-                                    __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)) {
-        dima_slot_give_shared(head, (uintptr_t)slot, head->type_size);
-        return;
-    }
+__attribute__((noinline)) static void dima_release_any(dima_head_t *head, dima_slot_t *slot, uint64_t header) {
+    (void)header;
     dima_slot_release(head, slot, head->type_size, "dima_release");
 }
 
-__attribute__((noinline)) static dima_slot_t *dima_slot_take_or_null(dima_head_t *head) {
-    dima_slot_t *slot = NULL;
-    return dima_slot_take(head, head->type_size, &slot) == DIMA_OK ? slot : NULL;
+/* A shortcut for a last release from inside one of the head's drops. */
+static void dima_release_with_drop(dima_head_t *head, dima_slot_t *slot, uint64_t header) {
+    dima_block_t *block;
+    if (DIMA_UNLIKELY((header & ~DIMA_INDEX_MASK) != head->stamp + 1 || !dima_drain_is_near(head->drain) ||
+                      (block = dima_head_own_block(head, slot, header)) == NULL)) {
+        dima_release_any(head, slot, header);
+        return;
+    }
+    DIMA_POKE(slot->header, header + (DIMA_SLOT_DYING - 1));
+    head->drop(slot + 1, head->context);
+    DIMA_UPDATE(slot->header, +, DIMA_SLOT_FREE - DIMA_SLOT_DYING);
+    dima_head_keep_recent(head, block, slot);
 }
 
-void *dima_allocate_slowly(dima_head_t *head) {
-    dima_head_require(head, "dima_allocate");
-    dima_slot_t *slot = NULL;
-    if ((head->mode & DIMA_MODE_NOT_INLINE) == DIMA_MODE_SHARED) {
-        slot = dima_slot_take_cached(head, head->type_size);
-    } else if ((head->mode & DIMA_MODE_NOT_INLINE) == 0 && head->recent == NULL && head->spares != NULL) {
-        dima_head_push_front(head, dima_head_pop_spare(head));
-        slot = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
+/* A shortcut for the last release of a shared value that needs only to be freed. */
+static void dima_release_shared(dima_head_t *head, dima_slot_t *slot, uint64_t header) {
+    uint64_t freed = header + (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1);
+    if (DIMA_LIKELY(
+            (header & ~DIMA_INDEX_MASK) == head->stamp + DIMA_SLOT_SHARED + 1 &&
+            dima_head_has_slot(head, dima_header_index(header), slot) &&
+            __atomic_compare_exchange_n(&slot->header, &header, freed, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))) {
+        dima_slot_give_shared(head, (uintptr_t)slot, head->type_size);
+    } else {
+        dima_release_any(head, slot, header);
     }
-    if (DIMA_UNLIKELY(slot == NULL) && (slot = dima_slot_take_or_null(head)) == NULL) {
-        return NULL;
+}
+
+/* Sets the shortcuts that the head's mode allows. Go's heads have none, since
+ * their stamps do not name them. */
+void dima_head_choose_release(dima_head_t *head) {
+    bool named = head->stamp != 0 && (head->mode & DIMA_MODE_CLOSING) == 0;
+    head->last_header = named && head->mode == 0 ? head->stamp + 1 : DIMA_NO_HEADER;
+    head->plain_header = named ? head->stamp + 2 : DIMA_NO_HEADER;
+    head->release = dima_release_any;
+    if (named && head->mode == DIMA_MODE_DROP) {
+        head->release = dima_release_with_drop;
+    } else if (named && head->mode == DIMA_MODE_SHARED) {
+        head->release = dima_release_shared;
     }
+}
+
+static DIMA_INLINE void *dima_slot_make_value(const dima_head_t *head, dima_slot_t *slot) {
     void *value = dima_slot_set_default(head, slot, head->value_room);
     dima_slot_publish(head, slot);
     return value;
+}
+
+__attribute__((noinline)) static void *dima_allocate_any(dima_head_t *head) {
+    dima_head_require(head, "dima_allocate");
+    dima_slot_t *slot = NULL;
+    if ((head->mode & DIMA_MODE_NOT_INLINE) == 0 && head->recent == NULL && head->spares != NULL) {
+        dima_head_push_front(head, dima_head_pop_spare(head));
+        slot = dima_allocate_in_block(head, head->front, DIMA_SLOT_FREE);
+    } else if (dima_slot_take(head, head->type_size, &slot) != DIMA_OK) {
+        return NULL;
+    }
+    return dima_slot_make_value(head, slot);
+}
+
+void *dima_allocate_slowly(dima_head_t *head) {
+    if (head != NULL && (head->mode & DIMA_MODE_NOT_INLINE) == DIMA_MODE_SHARED) {
+        dima_slot_t *slot = dima_slot_take_cached(head, head->type_size);
+        if (DIMA_LIKELY(slot != NULL)) {
+            return dima_slot_make_value(head, slot);
+        }
+    }
+    return dima_allocate_any(head);
 }
 
 /* The exported twins of the inline functions. */
