@@ -11,23 +11,19 @@ func Alloc[T any](s *Stack, v T) (p *T) {
 	inlined(func() {
 		key := keyOf((*T)(nil))
 		if c, info := s.c, knownTypes[key.hash()].Load(); c != nil && info != nil && info.stackKey == key && !raceEnabled {
-			var address uintptr
-			if info.dropIndex == 0 {
-				address = c.bump(unsafe.Sizeof(v), unsafe.Alignof(v), 0)
-			} else if address = c.bump(unsafe.Sizeof(v), recordAlign, recordSize); address != 0 {
-				c.pushRecord(address, info.dropIndex, 1)
-			}
-			if address != 0 {
+			size := unsafe.Sizeof(v)
+			if address := (c.top + info.stackBias) & info.stackMask; c.fits(address + size) {
+				c.top = address + size
 				p = (*T)(pointerAt(address))
-				if size := unsafe.Sizeof(v); size > 32 && size <= smallValue && unsafe.Alignof(v) == 8 {
+				if size > 32 && size <= smallValue && unsafe.Alignof(v) == 8 {
 					// The caller has just stored v's fields. Go would copy them in
 					// pairs, and a load that spans two recent stores stalls.
 					copyWords(unsafe.Pointer(p), unsafe.Pointer(&v), size)
 				} else {
 					*p = v
 				}
-				if len(info.gaps) != 0 {
-					info.clearGaps(unsafe.Pointer(p))
+				if !info.isPlainOnStack {
+					c.complete(info, address)
 				}
 				return
 			}
@@ -38,6 +34,16 @@ func Alloc[T any](s *Stack, v T) (p *T) {
 		}
 	})
 	return
+}
+
+// complete records a new value's Drop and clears its padding.
+//
+//go:noinline
+func (c *stack) complete(info *typeInfo, address uintptr) {
+	if info.drop != nil {
+		c.pushRecord(address, info.dropIndex, 1)
+	}
+	info.clearGaps(pointerAt(address))
 }
 
 // TryAlloc is [Alloc], but returns [ErrStackFull], [ErrLimit], [ErrOutOfMemory],
@@ -127,10 +133,7 @@ func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeInfo,
 		info = infoOf(witness)
 	}
 	size, ok := info.arraySize(n)
-	align, lead := info.align, uintptr(0)
-	if info.drop != nil && n != 0 {
-		align, lead = recordAlign, recordSize
-	}
+	align, lead := info.stackSpacing(n)
 
 	s.race.write()
 	var address uintptr

@@ -154,8 +154,8 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 			r, s = h.takeRecent()
 		} else if h != nil && !raceEnabled && h.mayAllocateInBlock() {
 			r, s = h.allocateInBlock(h.front)
-		} else if r, s = h.takeCached(); s != nil {
-			state = slotShared | 1
+		} else if r = h.popIfShared(size); r != 0 {
+			s, state = r.slot(), slotShared|1
 		} else if r, s, state, err = o.take(); err != nil {
 			if must {
 				panic(err)
@@ -173,6 +173,14 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 		profileAdd(s)
 	})
 	return
+}
+
+//go:noinline
+func (h *head) popIfShared(size uintptr) ref {
+	if h == nil || h.mode&modeNotInline != modeShared || raceEnabled {
+		return 0
+	}
+	return h.popCached(size)
 }
 
 func (o *owner) take() (r ref, s *slot, state uint64, err error) {

@@ -1,9 +1,6 @@
 package dima
 
-import (
-	"sync"
-	"unsafe"
-)
+import "unsafe"
 
 // Every loop over Drops moves on before it calls one. So when a Drop panics or
 // calls Goexit, running the same loop again goes on with the next value.
@@ -72,50 +69,58 @@ func (t *typeInfo) dropDown(first unsafe.Pointer, count *uintptr) {
 	}
 }
 
-// A dropQueue holds the values that died during a Drop. They wait for it to
-// return, which bounds the stack and keeps their panics from cutting it short.
-type dropQueue struct {
-	drains  int // in progress: more than one only on a lane
-	waiting []ref
-	ordered int // how many of waiting were there at the last pop
-}
-
-// pop returns 0, and ends the caller's drain, if no value waits. Values come out
-// depth first, in the order of their release: for a tree, that is usually the
-// order in which they lie in memory.
-func (q *dropQueue) pop() (r ref) {
-	inlined(func() {
-		const keptCapacity = 1 << 14
-		waiting := q.waiting
-		last := len(waiting) - 1
-		if last < 0 {
-			q.drains--
-			if cap(waiting) > keptCapacity {
-				q.waiting = nil
-			}
-			return
+// dropDying runs the Drop of a value whose last reference has gone, now or before
+// the outermost release returns, and frees its slot.
+func (o *owner) dropDying(r ref) {
+	if o.shared {
+		o.dropShared(r)
+		return
+	}
+	h := o.head
+	if h.isDraining() {
+		h.enqueue(r.slot(), r.offset())
+		return
+	}
+	link(&h.queueTail, &h.queue)
+	h.enqueue(r.slot(), r.offset())
+	defer func() {
+		if h.isDraining() {
+			resume(o.drainAfterPanic, recover())
 		}
-		for i, j := q.ordered, last; i < j; i, j = i+1, j-1 {
-			waiting[i], waiting[j] = waiting[j], waiting[i]
+	}()
+	o.drain()
+}
+
+func (o *owner) drain() {
+	h := o.head
+	for h.queue != 0 {
+		b, s := h.dequeue()
+		o.dropping = uintptr(unsafe.Pointer(s))
+		o.drop(s.value())
+		if h.queue == 0 || h.mode != modeDrop {
+			o.retire(b.ref(b.offset(s), s.header))
+		} else if s.header += stampStep + slotFree - slotDying; h.push(b, s) {
+			h.relist(b)
 		}
-		r = waiting[last]
-		q.waiting, q.ordered = q.waiting[:last], last
-	})
-	return
+	}
+	link(&h.queueTail, nil)
 }
 
-// A dropLane is the queue of a shared pool for one processor. Go has no cheap
-// way to tell whether a release comes from inside a Drop; but if it does, it
-// nearly always finds its processor's lane draining.
-type dropLane struct {
-	sync.Mutex
-	dropQueue
-	_ [80]byte // to 128 bytes, away from its neighbours' cache lines
+func (o *owner) drainAfterPanic() {
+	o.retire(o.head.refOf((*slot)(pointerAt(o.dropping))))
+	o.drain()
 }
 
-func (l *dropLane) next() ref {
-	l.Lock()
-	r := l.pop()
-	l.Unlock()
-	return r
+// retire frees the slot of a value whose Drop has run.
+func (o *owner) retire(r ref) {
+	b, s := r.block(), r.slot()
+	s.header = headerFreed(s.header)
+	switch h := b.head; {
+	case h.mode == modeDrop:
+		h.keepRecent(r, b, s)
+	case o.isHeap:
+		h.give(r, b, s, s.arraySize())
+	default:
+		h.give(r, b, s, h.typeSize)
+	}
 }

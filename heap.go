@@ -92,8 +92,8 @@ func NewSlice[T any](h *Heap, n int) (Slice[T], error) {
 	if info := keyOf((*T)(nil)).cachedInfo(); info != nil && info.isPlainInHeap && !watched && !raceEnabled && h.c != nil {
 		if size := uintptr(n) * unsafe.Sizeof(*new(T)); uint(n) <= shortArray {
 			if class := h.c.findClass(size); class != nil && class.mode == modeShared {
-				if r, s, st := class.takeShared(size); st == statusOK {
-					s.initArray(0, size)
+				if r := class.popCached(size); r != 0 {
+					r.slot().initArray(0, size)
 					return Slice[T]{slice: r}, nil
 				}
 			}

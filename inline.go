@@ -97,6 +97,34 @@ func (h *head) keepRecent(r ref, b *block, s *slot) {
 	})
 }
 
+// Values that die during a Drop wait for it to return, which bounds the stack and
+// keeps their panics from cutting it short. Each header holds a link to the
+// next, a block index and an offset. They go in ahead of those that waited
+// before this Drop, so a tree dies in the order in which it was probably built.
+const linkMask = indexMask<<indexShift | countMask
+
+func (h *head) isDraining() bool { return h.queueTail != nil }
+
+// enqueue marks a slot as dying, and is dima_drain_push.
+func (h *head) enqueue(s *slot, offset uintptr) {
+	header, tail := s.header, h.queueTail
+	s.header = header&stampMask | slotDying | *tail&linkMask
+	*tail = *tail&^linkMask | header&(indexMask<<indexShift) | uint64(offset)
+	link(&h.queueTail, &s.header)
+}
+
+func (h *head) dequeue() (b *block, s *slot) {
+	inlinedPart(func() {
+		first := h.queue
+		b = h.blocks[first>>indexShift&indexMask]
+		s = b.slot(uintptr(first & countMask))
+		h.queue = s.header & linkMask
+		s.header = s.header&^linkMask | first&tagMask
+		link(&h.queueTail, &h.queue)
+	})
+	return
+}
+
 func (h *head) pushFront(b *block) {
 	link(&b.next, h.front)
 	if b.next != nil {
@@ -169,33 +197,29 @@ const (
 	remoteFence = isX86 && (runtime.GOOS == "linux" || runtime.GOOS == "android")
 )
 
-// enterCache returns nil if the owner has no cache, or may not use it now.
-func (h *head) enterCache(owner uintptr) (entered *cache) {
-	inlinedPart(func() {
-		bucket := (*[1 << cacheBucketBits]unsafe.Pointer)(unsafe.Pointer(h.caches))
-		c := (*cache)(atomic.LoadPointer(&bucket[owner%uintptr(len(bucket))]))
-		for c != nil && c.owner != owner {
-			c = c.next
-		}
-		if c == nil {
-			return
-		}
-		if atomic.LoadUint32(&c.busy) != 0 {
-			return
-		}
-		if remoteFence {
-			c.busy = 1
-		} else {
-			atomic.SwapUint32(&c.busy, 1)
-		}
-		if atomic.LoadUint32(&c.stopped) != 0 {
-			c.leave()
-			return
-		}
-		entered = c
-	})
-	return
+func (h *head) findCache(owner uintptr) *cache {
+	bucket := (*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(h.caches), owner%(1<<cacheBucketBits)*wordSize))
+	c := (*cache)(atomic.LoadPointer(bucket))
+	for c != nil && c.owner != owner {
+		c = c.next
+	}
+	return c
 }
+
+// claim and isStopped are dima_cache_enter. After a true claim, the caller must leave.
+func (c *cache) claim() bool {
+	if !isX86 && atomic.LoadUint32(&c.busy) != 0 || isX86 && c.busy != 0 {
+		return false
+	}
+	if remoteFence {
+		c.busy = 1
+	} else {
+		atomic.SwapUint32(&c.busy, 1)
+	}
+	return true
+}
+
+func (c *cache) isStopped() bool { return atomic.LoadUint32(&c.stopped) != 0 }
 
 func (c *cache) leave() {
 	if isX86 { // where every store is a release, and Go's atomic one a costly fence
@@ -209,12 +233,6 @@ func (c *cache) token(index uintptr) *ref {
 	return (*ref)(unsafe.Add(unsafe.Pointer(c.tokens), index*unsafe.Sizeof(ref(0))))
 }
 
-func (c *cache) pop(bytes uintptr) ref {
-	c.count--
-	c.liveBytes += bytes
-	return *c.token(c.count)
-}
-
 // publish gives a slot from take its flags and count, once its value is set.
 func (s *slot) publish(state uint64) {
 	if isX86 {
@@ -224,87 +242,81 @@ func (s *slot) publish(state uint64) {
 	}
 }
 
-// takeShared returns a nil slot, and the reason, if memory has run out.
-func (h *head) takeShared(bytes uintptr) (r ref, s *slot, st status) {
-	inlined(func() {
-		owner := uintptr(procPin())
-		if c := h.enterCache(owner); c != nil && c.count > 0 {
-			r = c.pop(bytes)
+// popCached returns 0 if this processor's cache is empty or out of reach.
+func (h *head) popCached(bytes uintptr) (r ref) {
+	inlinedPart(func() {
+		if c := h.findCache(uintptr(procPin())); c != nil && c.claim() {
+			if !c.isStopped() {
+				if count := c.count; count > 0 {
+					c.count, c.liveBytes = count-1, c.liveBytes+bytes
+					r = *c.token(count - 1)
+				}
+			}
 			c.leave()
-			procUnpin()
-		} else if r, st = h.refill(c, owner, bytes); st != statusOK {
-			return
 		}
-		s = r.slot()
+		procUnpin()
 	})
 	return
 }
 
-// takeCached returns a nil slot unless h is a shared pool's open head, whose
-// cache has a slot.
-func (h *head) takeCached() (r ref, s *slot) {
-	if h == nil || h.mode&modeNotInline != modeShared || raceEnabled {
-		return 0, nil
-	}
-	if c := h.enterCache(uintptr(procPin())); c != nil {
-		if c.count > 0 {
-			r = c.pop(h.typeSize)
-			s = r.slot()
-		}
-		c.leave()
-	}
-	procUnpin()
-	return r, s
-}
-
-// refill unpins first. The cache stays busy, which keeps other goroutines out
-// until C leaves it.
-func (h *head) refill(c *cache, owner, bytes uintptr) (ref, status) {
-	procUnpin()
-	s, st := cCacheRefill(h, c, owner, bytes)
-	if st != statusOK {
-		return 0, st
-	}
-	return h.refOf(s), statusOK
-}
-
 // giveShared gives back the slot that r named, already marked free.
 func (h *head) giveShared(r ref, bytes uintptr) {
-	inlined(func() {
-		owner := uintptr(procPin())
-		if c := h.enterCache(owner); c != nil && c.count < c.limit {
-			*c.token(c.count) = r + stampStep
-			c.count++
-			c.liveBytes -= bytes
+	inlinedPart(func() {
+		if c := h.findCache(uintptr(procPin())); c != nil && c.claim() {
+			if !c.isStopped() {
+				if count := c.count; count < c.limit {
+					*c.token(count) = r + stampStep
+					c.count, c.liveBytes = count+1, c.liveBytes-bytes
+					c.leave()
+					procUnpin()
+					return
+				}
+			}
 			c.leave()
-			procUnpin()
-		} else {
-			h.overflow(c, owner, bytes, r)
 		}
+		procUnpin()
+		c, owner := h.enterCache()
+		cCacheOverflow(h, c, owner, bytes, r+stampStep)
 	})
 }
 
-func (h *head) overflow(c *cache, owner, bytes uintptr, r ref) {
+// enterCache is for a call to C, which leaves the cache. Until then its being busy
+// keeps other goroutines out. The cache is nil if it is out of reach.
+func (h *head) enterCache() (entered *cache, owner uintptr) {
+	owner = uintptr(procPin())
+	if c := h.findCache(owner); c != nil && c.claim() {
+		if c.isStopped() {
+			c.leave()
+		} else {
+			entered = c
+		}
+	}
 	procUnpin()
-	cCacheOverflow(h, c, owner, bytes, r+stampStep)
+	return entered, owner
 }
 
 // take is dima_slot_take: the caller fills the slot and publishes it. It calls C only for a new block, a batch or a tool.
-func (h *head) take(bytes uintptr) (ref, *slot, status) {
+func (h *head) take(bytes uintptr) (r ref, s *slot, st status) {
 	switch h.mode & modeNotInline {
 	case modeShared:
-		return h.takeShared(bytes)
+		if r = h.popCached(bytes); r != 0 {
+			return r, r.slot(), statusOK
+		}
+		c, owner := h.enterCache()
+		s, st = cCacheRefill(h, c, owner, bytes)
 	case 0:
 		h.keepRecent(0, nil, nil)
 		if h.front == nil && h.spares != nil {
 			h.pushFront(h.popSpare())
 		}
 		if h.front != nil {
-			r, s := h.allocateInBlock(h.front)
+			r, s = h.allocateInBlock(h.front)
 			return r, s, statusOK
 		}
+		fallthrough
+	default:
+		s, st = cSlotTake(h, bytes)
 	}
-	s, st := cSlotTake(h, bytes)
 	if st != statusOK {
 		return 0, nil, st
 	}
@@ -330,15 +342,16 @@ func (h *head) give(r ref, b *block, s *slot, bytes uintptr) {
 	}
 }
 
-// bump returns 0 if the value does not fit below the limit. The size is at most
-// maxSize, so only a 32-bit address can wrap.
+// The size of a value is at most maxSize, so only a 32-bit end can wrap.
+func (c *stack) fits(end uintptr) bool { return end <= c.limit && (wordSize == 8 || end >= c.top) }
+
+// bump returns 0 if the value does not fit.
 func (c *stack) bump(size, align, lead uintptr) uintptr {
 	value := (c.top + lead + align - 1) &^ (align - 1)
-	end := value + size
-	if end > c.limit || wordSize < 8 && end < c.top {
+	if !c.fits(value + size) {
 		return 0
 	}
-	c.top = end
+	c.top = value + size
 	return value
 }
 

@@ -95,6 +95,8 @@ type head struct {
 	plainHeader uint64
 	stampStep   uint64
 	recentRef   ref
+	queue       uint64
+	queueTail   *uint64
 	recent      *slot
 	recentBlock *block
 	front       *block

@@ -47,7 +47,11 @@ func (r Ref[T]) Count() int {
 	if r.ref == 0 {
 		return 0
 	}
-	return int(atomic.LoadUint64(&r.ref.mustFind("Count", (*T)(nil)).header) & countMask)
+	header := atomic.LoadUint64(&r.ref.mustFind("Count", (*T)(nil)).header)
+	if !headerIsLive(header) {
+		return 0
+	}
+	return int(header & countMask)
 }
 
 // A ref names a slot of a pool or heap. From the top: the header's stamp, 20
@@ -192,9 +196,11 @@ func (r ref) release(witness any) {
 					if h := b.head; h.mode == 0 {
 						s.header = header + (stampStep + slotFree - 1)
 						h.keepRecent(r, b, s)
-						return
+					} else if h.isDraining() {
+						h.enqueue(s, r.offset())
+					} else {
+						r.releaseLast(b, s)
 					}
-					r.releaseLast(b, s)
 					return
 				}
 				if uint32(header)-2 < countMask-1 {
@@ -219,7 +225,6 @@ func (r ref) releaseLast(b *block, s *slot) {
 		h.give(r, b, s, h.typeSize)
 		return
 	}
-	s.header += slotDying - 1
 	b.goOwner().dropDying(r)
 }
 

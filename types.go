@@ -19,13 +19,15 @@ type dropFunc func(value unsafe.Pointer)
 
 // A typeInfo is what the allocators need to know about a type.
 type typeInfo struct {
-	key         typeKey
-	stackKey    typeKey // key if a stack accepts the type, else 0
-	size, align uintptr
-	drop        dropFunc // nil unless *T is a Dropper
-	dropIndex   uint32   // in dropTypes
-	stackErr    error    // why a stack refuses the type
-	heapErr     error
+	key      typeKey
+	stackKey typeKey // key if a stack accepts the type, else 0
+	// A stack puts one value at (top + stackBias) & stackMask.
+	stackBias, stackMask uintptr
+	size, align          uintptr
+	drop                 dropFunc // nil unless *T is a Dropper
+	dropIndex            uint32   // in dropTypes
+	stackErr             error    // why a stack refuses the type
+	heapErr              error
 	// These say that it is accepted, has no Drop (nor padding, on a stack), and
 	// has a size that a short array cannot overflow.
 	isPlainOnStack, isPlainInHeap bool
@@ -120,6 +122,8 @@ func describe(key typeKey, t reflect.Type) *typeInfo {
 		info.stackKey = key
 	}
 	info.heapErr = info.refusal(info.name, placement{hasDrop: hasDrop, counted: true})
+	align, lead := info.stackSpacing(1)
+	info.stackBias, info.stackMask = lead+align-1, -align
 	plain := !hasDrop && info.size != 0 && info.size < maxSize/shortArray
 	info.isPlainOnStack = plain && info.stackErr == nil && len(info.gaps) == 0
 	info.isPlainInHeap = plain && info.heapErr == nil
@@ -138,4 +142,13 @@ func (t *typeInfo) arraySize(n int) (uintptr, bool) {
 
 func (t *typeInfo) lengthError(n int) error {
 	return fmt.Errorf("%w: %d values of %s", ErrInvalidSize, n, t.name)
+}
+
+// stackSpacing returns the alignment of n values on a stack, and the bytes that
+// their drop record takes before them.
+func (t *typeInfo) stackSpacing(n int) (align, lead uintptr) {
+	if t.drop != nil && n != 0 {
+		return recordAlign, recordSize
+	}
+	return t.align, 0
 }

@@ -63,6 +63,8 @@ size_t dima_layout_entry(size_t index) {
         DIMA_FIELD(dima_head_t, plain_header),
         DIMA_FIELD(dima_head_t, stamp_step),
         DIMA_FIELD(dima_head_t, recent_ref),
+        DIMA_FIELD(dima_head_t, go_queue),
+        DIMA_FIELD(dima_head_t, go_queue_tail),
         DIMA_FIELD(dima_head_t, recent),
         DIMA_FIELD(dima_head_t, recent_block),
         DIMA_FIELD(dima_head_t, front),

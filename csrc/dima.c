@@ -84,7 +84,7 @@ dima_status_t dima_head_open(dima_account_t *account, const dima_head_options_t 
     head->drop = options->drop;
     head->context = options->context;
     head->host = *host;
-    dima_head_choose_release(head);
+    dima_head_choose_shortcuts(head);
     head->account = account;
     head->budget = &account->budget;
     head->next = account->heads;
@@ -209,7 +209,7 @@ void dima_head_trim(dima_head_t *head) {
 void dima_head_doom(dima_head_t *head) {
     dima_head_return_recent(head);
     head->mode |= DIMA_MODE_CLOSING;
-    dima_head_choose_release(head);
+    dima_head_choose_shortcuts(head);
     for (size_t index = 0; index < head->described; index++) {
         head->blocks[index]->owner = 0;
     }

@@ -127,6 +127,8 @@ struct dima_head_t {
     uint64_t plain_header; /* a count of 2; higher ones follow */
     uint64_t stamp_step;
     uint64_t recent_ref; /* the next Ref to `recent`. Only Go sets the two in its heads */
+    uint64_t go_queue;   /* the values that wait for a Go Drop */
+    uint64_t *go_queue_tail;
     dima_slot_t *recent; /* the last released slot, kept from its block for the next value */
     dima_block_t *recent_block;
     dima_block_t *front; /* the list of blocks that are in use and have room */
@@ -144,6 +146,7 @@ struct dima_head_t {
     bool zero_default;
 
     /* Go reads nothing below. */
+    void *(*allocate)(dima_head_t *head);                                   /* what is not inline */
     void (*release)(dima_head_t *head, dima_slot_t *slot, uint64_t header); /* every other release */
     uint64_t stamp;                                                         /* in each header of a C head */
     dima_head_drop_fn drop;
@@ -209,7 +212,7 @@ struct dima_stack_t {
     dima_host_t host;
 };
 
-void *dima_allocate_slowly(dima_head_t *head);
+void *dima_allocate_any(dima_head_t *head);
 void dima_retain_slowly(dima_slot_t *slot);
 void dima_block_relist(dima_head_t *head, dima_block_t *block);
 char *dima_stack_bump_slowly(dima_stack_t *stack, size_t size, size_t align, size_t lead);
@@ -309,18 +312,18 @@ DIMA_INLINE void *dima_slot_set_default(const dima_head_t *head, dima_slot_t *sl
 /* `known_room` is the head's value_room where the compiler knows it, else 0. */
 DIMA_INLINE void *dima_head_allocate(dima_head_t *head, size_t known_room) {
     if (DIMA_UNLIKELY(head == NULL)) {
-        return dima_allocate_slowly(head);
+        return dima_allocate_any(head);
     }
     dima_slot_t *slot = head->recent;
     if (slot != NULL) {
         if (DIMA_UNLIKELY(!dima_block_is_worth_filling(head, head->recent_block))) {
-            return dima_allocate_slowly(head);
+            return dima_allocate_any(head);
         }
         DIMA_POKE(head->recent, (dima_slot_t *)NULL);
         DIMA_UPDATE(slot->header, -, DIMA_SLOT_FREE - 1);
     } else {
         if (DIMA_UNLIKELY((head->mode & DIMA_MODE_NOT_INLINE) != 0 || head->front == NULL)) {
-            return dima_allocate_slowly(head);
+            return head->allocate(head);
         }
         slot = dima_allocate_in_block(head, head->front, 1);
     }

@@ -348,7 +348,7 @@ static inline void dima_slot_publish(const dima_head_t *head, dima_slot_t *slot)
 dima_status_t dima_slot_take(dima_head_t *head, size_t bytes, dima_slot_t **taken);
 void dima_slot_give(dima_head_t *head, dima_block_t *block, dima_slot_t *slot, size_t bytes);
 void dima_slot_release(dima_head_t *head, dima_slot_t *slot, size_t bytes, const char *operation);
-void dima_head_choose_release(dima_head_t *head);
+void dima_head_choose_shortcuts(dima_head_t *head);
 bool dima_head_is_dropping(const dima_head_t *head);
 
 /* dima.c */

@@ -28,23 +28,21 @@ static inline uint64_t dima_header_freed(const dima_head_t *head, uint64_t heade
     return ((header & DIMA_TAG_MASK) + head->stamp_step) | DIMA_SLOT_FREE;
 }
 
-/* NULL if this thread's cache is empty or out of reach. */
-static DIMA_INLINE dima_slot_t *dima_slot_take_cached(dima_head_t *head, size_t bytes) {
+/* A token, or 0 if this thread's cache is empty or out of reach. */
+static DIMA_INLINE uint64_t dima_thread_pop(dima_head_t *head, size_t bytes) {
     dima_cache_t *cache = dima_cache_enter(head, dima_thread_owner());
     if (DIMA_UNLIKELY(cache == NULL)) {
-        return NULL;
+        return 0;
     }
-    dima_slot_t *slot = NULL;
-    if (DIMA_LIKELY(cache->count > 0)) {
-        slot = dima_token_slot(head, dima_cache_pop(cache, bytes));
-    }
+    uint64_t token = DIMA_LIKELY(cache->count > 0) ? dima_cache_pop(cache, bytes) : 0;
     dima_cache_leave(cache);
-    return slot;
+    return token;
 }
 
 static dima_status_t dima_slot_take_shared(dima_head_t *head, size_t bytes, dima_slot_t **taken) {
-    *taken = dima_slot_take_cached(head, bytes);
-    if (*taken != NULL) {
+    uint64_t token = dima_thread_pop(head, bytes);
+    if (token != 0) {
+        *taken = dima_token_slot(head, token);
         return DIMA_OK;
     }
     uintptr_t owner = dima_thread_owner();
@@ -244,27 +242,7 @@ static void dima_release_shared(dima_head_t *head, dima_slot_t *slot, uint64_t h
     }
 }
 
-/* Sets the shortcuts that the head's mode allows. Go's heads have none, since
- * their stamps do not name them. */
-void dima_head_choose_release(dima_head_t *head) {
-    bool named = head->stamp != 0 && (head->mode & DIMA_MODE_CLOSING) == 0;
-    head->last_header = named && head->mode == 0 ? head->stamp + 1 : DIMA_NO_HEADER;
-    head->plain_header = named ? head->stamp + 2 : DIMA_NO_HEADER;
-    head->release = dima_release_any;
-    if (named && head->mode == DIMA_MODE_DROP) {
-        head->release = dima_release_with_drop;
-    } else if (named && head->mode == DIMA_MODE_SHARED) {
-        head->release = dima_release_shared;
-    }
-}
-
-static DIMA_INLINE void *dima_slot_make_value(const dima_head_t *head, dima_slot_t *slot) {
-    void *value = dima_slot_set_default(head, slot, head->value_room);
-    dima_slot_publish(head, slot);
-    return value;
-}
-
-__attribute__((noinline)) static void *dima_allocate_any(dima_head_t *head) {
+__attribute__((noinline)) void *dima_allocate_any(dima_head_t *head) {
     dima_head_require(head, "dima_allocate");
     dima_slot_t *slot = NULL;
     if ((head->mode & DIMA_MODE_NOT_INLINE) == 0 && head->recent == NULL && head->spares != NULL) {
@@ -273,17 +251,37 @@ __attribute__((noinline)) static void *dima_allocate_any(dima_head_t *head) {
     } else if (dima_slot_take(head, head->type_size, &slot) != DIMA_OK) {
         return NULL;
     }
-    return dima_slot_make_value(head, slot);
+    void *value = dima_slot_set_default(head, slot, head->value_room);
+    dima_slot_publish(head, slot);
+    return value;
 }
 
-void *dima_allocate_slowly(dima_head_t *head) {
-    if (head != NULL && (head->mode & DIMA_MODE_NOT_INLINE) == DIMA_MODE_SHARED) {
-        dima_slot_t *slot = dima_slot_take_cached(head, head->type_size);
-        if (DIMA_LIKELY(slot != NULL)) {
-            return dima_slot_make_value(head, slot);
-        }
+/* A shortcut for a small value of a shared head. */
+static void *dima_allocate_shared(dima_head_t *head) {
+    dima_slot_t *slot = (dima_slot_t *)(uintptr_t)dima_thread_pop(head, head->type_size);
+    if (DIMA_UNLIKELY(slot == NULL)) {
+        return dima_allocate_any(head);
     }
-    return dima_allocate_any(head);
+    void *value = dima_slot_set_default(head, slot, dima_size_min(head->value_room, DIMA_SMALL_VALUE));
+    __atomic_store_n(&slot->header, DIMA_PEEK(slot->header) - (DIMA_SLOT_FREE - DIMA_SLOT_SHARED - 1),
+                     __ATOMIC_RELEASE);
+    return value;
+}
+
+/* Sets the shortcuts that the head's mode allows. Go's heads have none, since
+ * their stamps do not name them. */
+void dima_head_choose_shortcuts(dima_head_t *head) {
+    bool named = head->stamp != 0 && (head->mode & DIMA_MODE_CLOSING) == 0;
+    head->last_header = named && head->mode == 0 ? head->stamp + 1 : DIMA_NO_HEADER;
+    head->plain_header = named ? head->stamp + 2 : DIMA_NO_HEADER;
+    head->allocate = dima_allocate_any;
+    head->release = dima_release_any;
+    if (named && head->mode == DIMA_MODE_DROP) {
+        head->release = dima_release_with_drop;
+    } else if (named && head->mode == DIMA_MODE_SHARED) {
+        head->allocate = head->value_room <= DIMA_SMALL_VALUE ? dima_allocate_shared : dima_allocate_any;
+        head->release = dima_release_shared;
+    }
 }
 
 /* The exported twins of the inline functions. */

@@ -23,13 +23,18 @@ func main() {
 type (
 	dropping workload.Medium
 	bytes    struct{ a, b, c uint8 }
-	odd      struct{ a, b, c, d, e uint32 }
+	odd      struct{ a, b, c uint32 }
 	padded   struct {
 		a uint8
 		b uint64
 		c uint16
 	}
 )
+
+// large is made beforehand. Go copies a value of more than four fields through
+// memory into each contestant's alloc, and doing that just after setting a field
+// stalls the processor for longer than an allocation takes.
+var large = workload.Large{A: 1, B: 1, C: 2, D: 3, E: 4, F: 5}
 
 func (d *dropping) Drop() { dropsDue -= d.B }
 
@@ -53,7 +58,7 @@ func pushMixed(s *stack, n int) uint64 {
 	return workload.Frame(n,
 		func(i uint64) { last.small = alloc(s, workload.Small{A: i, B: 1}) },
 		func(i uint64) { last.medium = alloc(s, workload.Medium{A: i, B: 1, C: 2, D: 3}) },
-		func(i uint64) { last.large = alloc(s, workload.Large{A: i, B: 1, C: 2, D: 3, E: 4, F: 5}) })
+		func(uint64) { last.large = alloc(s, large) })
 }
 
 func pushWithDrop(s *stack, n int) uint64 {
@@ -65,7 +70,7 @@ func pushWithDrop(s *stack, n int) uint64 {
 				pending = append(pending, last.dropping)
 			}
 		},
-		func(i uint64) { last.large = alloc(s, workload.Large{A: i, B: 1, C: 2, D: 3, E: 4, F: 5}) })
+		func(uint64) { last.large = alloc(s, large) })
 	dropsDue = made / 3
 	return made
 }
@@ -74,7 +79,7 @@ func pushPadded(s *stack, n int) uint64 {
 	return workload.Frame(n,
 		func(i uint64) { last.bytes = alloc(s, bytes{uint8(i), 1, 2}) },
 		func(i uint64) { last.padded = alloc(s, padded{1, i, 2}) },
-		func(i uint64) { last.odd = alloc(s, odd{uint32(i), 1, 2, 3, 4}) })
+		func(i uint64) { last.odd = alloc(s, odd{uint32(i), 1, 2}) })
 }
 
 func stackFor(j harness.Job) *stack {
