@@ -20,12 +20,13 @@ func (p *Pool[T]) All() iter.Seq[Ref[T]] {
 		for index := range h.blockCount {
 			// The loop's body may free the block, so its bounds are read each time.
 			b := h.blocks[index]
-			for offset := uintptr(firstOffset); offset < b.untouched; offset += h.stride {
+			position, step := b.ref(firstOffset, 0), ref(h.stride/8)
+			for offset := uintptr(firstOffset); offset < b.untouched; offset, position = offset+uintptr(step)*8, position+step {
 				header := b.slot(offset).header
 				if uint32(header) >= slotDying {
 					continue
 				}
-				if !yield(Ref[T]{ref: b.ref(offset, header)}) {
+				if !yield(Ref[T]{ref: position | ref(header&stampMask)}) {
 					return
 				}
 				if p.head != h {

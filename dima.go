@@ -149,19 +149,32 @@ func (p *Pool[T]) TryNew() (Ref[T], error) {
 func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 	inlined(func() {
 		var s *slot
-		var state uint64 // to publish
-		if h := o.head; h != nil && !raceEnabled && h.mayTakeRecent() {
-			r, s = h.takeRecent()
-		} else if h != nil && !raceEnabled && h.mayAllocateInBlock() {
-			r, s = h.allocateInBlock(h.front)
-		} else if r = h.popIfShared(size); r != 0 {
-			s, state = r.slot(), slotShared|1
-		} else if r, s, state, err = o.take(); err != nil {
+		var state uint64 // for publish, if the slot is not yet live
+		if h := o.head; h != nil && !raceEnabled {
+			if h.recent != nil {
+				if h.isWorthFilling(h.recentBlock) {
+					r, s = h.takeRecent()
+					goto taken
+				}
+			} else if mode := h.mode & modeNotInline; mode == 0 {
+				if b := h.front; b != nil {
+					r, s = h.allocateInBlock(b)
+					goto taken
+				}
+			} else if mode == modeShared {
+				if r = h.popOutOfLine(size); r != 0 {
+					s, state = r.slot(), slotShared|1
+					goto taken
+				}
+			}
+		}
+		if r, s, state, err = o.take(); err != nil {
 			if must {
 				panic(err)
 			}
 			return
 		}
+	taken:
 		if size <= smallValue {
 			copyWords(s.value(), unsafe.Pointer(&o.defaults.small), size)
 		} else {
@@ -175,13 +188,10 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 	return
 }
 
+// popOutOfLine keeps what only shared pools need out of every caller of New.
+//
 //go:noinline
-func (h *head) popIfShared(size uintptr) ref {
-	if h == nil || h.mode&modeNotInline != modeShared || raceEnabled {
-		return 0
-	}
-	return h.popCached(size)
-}
+func (h *head) popOutOfLine(size uintptr) ref { return h.popCached(size) }
 
 func (o *owner) take() (r ref, s *slot, state uint64, err error) {
 	h, err := o.openHead("New")

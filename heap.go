@@ -88,19 +88,21 @@ type Slice[T any] struct {
 //
 // It fails with [ErrLimit], after which a cache can evict and try again, or with
 // [ErrOutOfMemory], [ErrInvalidSize], [ErrGoPointer], [ErrNeedsDrop] or [ErrClosed].
-func NewSlice[T any](h *Heap, n int) (Slice[T], error) {
-	if info := keyOf((*T)(nil)).cachedInfo(); info != nil && info.isPlainInHeap && !watched && !raceEnabled && h.c != nil {
-		if size := uintptr(n) * unsafe.Sizeof(*new(T)); uint(n) <= shortArray {
+func NewSlice[T any](h *Heap, n int) (s Slice[T], err error) {
+	inlined(func() {
+		info := keyOf((*T)(nil)).cachedInfo()
+		if info != nil && info.isPlainInHeap && h.c != nil && uint(n) <= shortArray && !watched && !raceEnabled {
+			size := uintptr(n) * unsafe.Sizeof(*new(T))
 			if class := h.c.findClass(size); class != nil && class.mode == modeShared {
-				if r := class.popCached(size); r != 0 {
-					r.slot().initArray(0, size)
-					return Slice[T]{slice: r}, nil
+				if s.slice = class.popCached(size); s.slice != 0 {
+					s.slice.slot().initArray(0, size)
+					return
 				}
 			}
 		}
-	}
-	r, err := h.newArray((*T)(nil), n)
-	return Slice[T]{slice: r}, err
+		s.slice, err = h.newArray((*T)(nil), n)
+	})
+	return
 }
 
 // Get returns the elements, with cap equal to len. They are valid while a
@@ -122,9 +124,7 @@ func (s Slice[T]) Retain() Slice[T] {
 
 // Release is [Ref.Release] for a Slice.
 func (s Slice[T]) Release() {
-	if s.slice != 0 {
-		s.slice.releaseArray((*[]T)(nil))
-	}
+	s.slice.releaseArray((*[]T)(nil))
 }
 
 // IsNil reports whether s is the zero Slice. A Slice of length 0 is not nil.
@@ -147,7 +147,7 @@ func (s *slot) arrayLen(elementSize uintptr) uintptr {
 }
 
 func (s *slot) initArray(dropIndex uint32, size uintptr) {
-	inlined(func() {
+	inlinedPart(func() {
 		*s.arrayWord() = uint64(dropIndex)<<countBits | uint64(size)
 		if size <= 16 && !watched { // the least that a slot holds, and no call
 			*(*[16]byte)(s.value()) = [16]byte{}
@@ -217,14 +217,23 @@ func (h *Heap) newArray(witness any, n int) (ref, error) {
 }
 
 func (r ref) releaseArray(witness any) {
-	if b := r.block(); r.offset() < b.untouched && !watched && !raceEnabled {
-		s := b.slot(r.offset())
-		if header, word := s.header, *s.arrayWord(); r.hasStamp(header) && uint32(header) == slotShared|1 && word < 1<<countBits &&
-			atomic.CompareAndSwapUint64(&s.header, header, headerFreed(header)) {
-			b.head.giveShared(r, uintptr(word))
-			return
+	inlined(func() {
+		if b := r.block(); r.offset() < b.untouched && !watched && !raceEnabled {
+			s := b.slot(r.offset())
+			if header, word := s.header, *s.arrayWord(); r.hasStamp(header) && uint32(header) == slotShared|1 && word < 1<<countBits {
+				if h := b.head; atomic.CompareAndSwapUint64(&s.header, header, header+freeShared) {
+					h.giveShared(r, uintptr(word))
+					return
+				}
+			}
 		}
-	}
+		if r != 0 {
+			r.releaseArraySlowly(witness)
+		}
+	})
+}
+
+func (r ref) releaseArraySlowly(witness any) {
 	b, s := r.block(), r.find()
 	if s == nil {
 		r.refuseRelease(witness)

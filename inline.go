@@ -61,12 +61,6 @@ func (h *head) allocateInBlock(b *block) (r ref, s *slot) {
 	return
 }
 
-func (h *head) mayAllocateInBlock() bool {
-	return h.recent == nil && h.front != nil && h.mode&modeNotInline == 0
-}
-
-func (h *head) mayTakeRecent() bool { return h.recent != nil && h.isWorthFilling(h.recentBlock) }
-
 func (h *head) takeRecent() (ref, *slot) {
 	s := h.recent
 	link(&h.recent, nil)
@@ -275,9 +269,14 @@ func (h *head) giveShared(r ref, bytes uintptr) {
 			c.leave()
 		}
 		procUnpin()
-		c, owner := h.enterCache()
-		cCacheOverflow(h, c, owner, bytes, r+stampStep)
+		h.overflow(r, bytes)
 	})
+}
+
+//go:noinline
+func (h *head) overflow(r ref, bytes uintptr) {
+	c, owner := h.enterCache()
+	cCacheOverflow(h, c, owner, bytes, r+stampStep)
 }
 
 // enterCache is for a call to C, which leaves the cache. Until then its being busy

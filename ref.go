@@ -207,7 +207,7 @@ func (r ref) release(witness any) {
 					s.header = header - 1
 					return
 				}
-				if r.releaseShared(b, s, header) {
+				if uint32(header) == slotShared|1 && r.releaseShared(b.head, s, header) {
 					return
 				}
 			}
@@ -228,17 +228,19 @@ func (r ref) releaseLast(b *block, s *slot) {
 	b.goOwner().dropDying(r)
 }
 
-// releaseShared reports false, with nothing done, unless this is the one
-// reference to a shared value that needs only to be freed.
+// freeShared turns the header of a shared value with a count of 1 into a free one.
+const freeShared = stampStep + slotFree - (slotShared + 1)
+
+// releaseShared takes the one reference to a shared value. It reports false, with
+// nothing done, if the slot needs more than to be freed or the count has changed.
 //
 //go:noinline
-func (r ref) releaseShared(b *block, s *slot, header uint64) bool {
-	h := b.head
-	if uint32(header) != slotShared|1 || h.mode != modeShared || !atomic.CompareAndSwapUint64(&s.header, header, headerFreed(header)) {
-		return false
+func (r ref) releaseShared(h *head, s *slot, header uint64) bool {
+	if h.mode == modeShared && atomic.CompareAndSwapUint64(&s.header, header, header+freeShared) {
+		h.giveShared(r, h.typeSize)
+		return true
 	}
-	h.giveShared(r, h.typeSize)
-	return true
+	return false
 }
 
 func (r ref) releaseSlowly(witness any) {
