@@ -162,7 +162,7 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 					goto taken
 				}
 			} else if mode == modeShared {
-				if r = h.popOutOfLine(size); r != 0 {
+				if r = h.popCached(size); r != 0 {
 					s, state = r.slot(), slotShared|1
 					goto taken
 				}
@@ -187,11 +187,6 @@ func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
 	})
 	return
 }
-
-// popOutOfLine keeps what only shared pools need out of every caller of New.
-//
-//go:noinline
-func (h *head) popOutOfLine(size uintptr) ref { return h.popCached(size) }
 
 func (o *owner) take() (r ref, s *slot, state uint64, err error) {
 	h, err := o.openHead("New")

@@ -207,8 +207,11 @@ func (r ref) release(witness any) {
 					s.header = header - 1
 					return
 				}
-				if uint32(header) == slotShared|1 && r.releaseShared(b.head, s, header) {
-					return
+				if h := b.head; uint32(header) == slotShared|1 && h.mode == modeShared {
+					if atomic.CompareAndSwapUint64(&s.header, header, header+freeShared) {
+						h.giveShared(r, h.typeSize)
+						return
+					}
 				}
 			}
 		}
@@ -230,18 +233,6 @@ func (r ref) releaseLast(b *block, s *slot) {
 
 // freeShared turns the header of a shared value with a count of 1 into a free one.
 const freeShared = stampStep + slotFree - (slotShared + 1)
-
-// releaseShared takes the one reference to a shared value. It reports false, with
-// nothing done, if the slot needs more than to be freed or the count has changed.
-//
-//go:noinline
-func (r ref) releaseShared(h *head, s *slot, header uint64) bool {
-	if h.mode == modeShared && atomic.CompareAndSwapUint64(&s.header, header, header+freeShared) {
-		h.giveShared(r, h.typeSize)
-		return true
-	}
-	return false
-}
 
 func (r ref) releaseSlowly(witness any) {
 	b, s := r.block(), r.find()
