@@ -37,6 +37,7 @@ type PoolOptions[T any] struct {
 // A Pool holds reference-counted values of one type in C memory, until [Pool.Close].
 // Unless it is Shared, a pool and its Refs belong to one goroutine at a time.
 type Pool[T any] struct {
+	_ [0]*T // so that one pool type cannot be converted to another
 	_ noCopy
 	owner
 }
@@ -143,79 +144,6 @@ func (p *Pool[T]) New() Ref[T] {
 func (p *Pool[T]) TryNew() (Ref[T], error) {
 	r, err := p.newValue(unsafe.Sizeof(*new(T)), false)
 	return Ref[T]{ref: r}, err
-}
-
-// newValue is dima_head_allocate. With must, it panics in place of an error.
-func (o *owner) newValue(size uintptr, must bool) (r ref, err error) {
-	inlined(func() {
-		var s *slot
-		var state uint64 // for publish, if the slot is not yet live
-		if h := o.head; h != nil && !raceEnabled {
-			if h.recent != nil {
-				if h.isWorthFilling(h.recentBlock) {
-					r, s = h.takeRecent()
-					goto taken
-				}
-			} else if mode := h.mode & modeNotInline; mode == 0 {
-				if b := h.front; b != nil {
-					r, s = h.allocateInBlock(b)
-					goto taken
-				}
-			} else if mode == modeShared {
-				if r = h.popCached(size); r != 0 {
-					s, state = r.slot(), slotShared|1
-					goto taken
-				}
-			}
-		}
-		if r, s, state, err = o.take(); err != nil {
-			if must {
-				panic(err)
-			}
-			return
-		}
-	taken:
-		if size <= smallValue {
-			copyWords(s.value(), unsafe.Pointer(&o.defaults.small), size)
-		} else {
-			o.defaults.copyLarge(s, size)
-		}
-		if state != 0 {
-			s.publish(state)
-		}
-		profileAdd(s)
-	})
-	return
-}
-
-func (o *owner) take() (r ref, s *slot, state uint64, err error) {
-	h, err := o.openHead("New")
-	if err != nil {
-		return 0, nil, 0, err
-	}
-	r, s, st := h.take(h.typeSize)
-	if st != statusOK {
-		return 0, nil, 0, failed("New", o.subject, st.err())
-	}
-	if o.shared {
-		return r, s, slotShared | 1, nil
-	}
-	return r, s, 1, nil
-}
-
-// A defaultValue is bytes, not a T: Go's own store may skip padding, or run a
-// write barrier on garbage.
-type defaultValue struct {
-	small [smallValue / 8]uint64
-	large []byte // nil if it is all zeros
-}
-
-func (d *defaultValue) copyLarge(s *slot, size uintptr) {
-	if d.large == nil {
-		clear(bytesAt(s.value(), size))
-	} else {
-		copy(bytesAt(s.value(), size), d.large)
-	}
 }
 
 // Reserve makes room for n values in all, and holds it until [Pool.Trim]. On

@@ -26,5 +26,5 @@
 // C, in csrc, owns the memory and makes every decision. mirror.go repeats its
 // structs, inline.go its hot operations, and the bindings call the rest. Above
 // those, types.go and contents.go judge types, handle.go lets C name Go values,
-// and drop.go and owner.go run Drops. The other files are the API.
+// and drop.go, lane.go and owner.go run Drops. The other files are the API.
 package dima

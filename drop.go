@@ -115,12 +115,5 @@ func (o *owner) drainAfterPanic() {
 func (o *owner) retire(r ref) {
 	b, s := r.block(), r.slot()
 	s.header = headerFreed(s.header)
-	switch h := b.head; {
-	case h.mode == modeDrop:
-		h.keepRecent(r, b, s)
-	case o.isHeap:
-		h.give(r, b, s, s.arraySize())
-	default:
-		h.give(r, b, s, h.typeSize)
-	}
+	b.head.give(r, b, s, o.sizeOf(s))
 }

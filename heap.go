@@ -123,9 +123,7 @@ func (s Slice[T]) Retain() Slice[T] {
 }
 
 // Release is [Ref.Release] for a Slice.
-func (s Slice[T]) Release() {
-	s.slice.releaseArray((*[]T)(nil))
-}
+func (s Slice[T]) Release() { s.slice.releaseArray((*[]T)(nil)) }
 
 // IsNil reports whether s is the zero Slice. A Slice of length 0 is not nil.
 func (s Slice[T]) IsNil() bool { return s.slice == 0 }
@@ -228,24 +226,7 @@ func (r ref) releaseArray(witness any) {
 			}
 		}
 		if r != 0 {
-			r.releaseArraySlowly(witness)
+			r.releaseSlowly(witness)
 		}
 	})
-}
-
-func (r ref) releaseArraySlowly(witness any) {
-	b, s := r.block(), r.find()
-	if s == nil {
-		r.refuseRelease(witness)
-		return
-	}
-	needsDrop := s.arrayDropIndex() != 0
-	switch {
-	case !r.decrement(s, needsDrop, witness):
-	case needsDrop:
-		b.goOwner().dropDying(r)
-	default:
-		profileRemove(s)
-		b.head.give(r, b, s, s.arraySize())
-	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // The hot operations, which run on C's structs without a cgo call. Each has a
-// twin of the same name in csrc/, where the reasons are given.
+// twin in csrc/, of the same name unless noted, where the reasons are given.
 
 // inlined calls f. The compiler inlines a function only up to a small budget,
 // but does not count a closure against it, and gives a closure that is called
@@ -29,6 +29,9 @@ func headerIsLive(header uint64) bool {
 }
 
 func headerFreed(header uint64) uint64 { return (header&tagMask + stampStep) | slotFree }
+
+// freeShared turns the header of a shared value with a count of 1 into a free one.
+const freeShared = stampStep + slotFree - (slotShared + 1)
 
 func (b *block) slot(offset uintptr) *slot { return (*slot)(unsafe.Add(b.base, offset)) }
 
@@ -191,6 +194,7 @@ const (
 	remoteFence = isX86 && (runtime.GOOS == "linux" || runtime.GOOS == "android")
 )
 
+// findCache takes a processor's number, which is too small for dima_cache_bucket to hash.
 func (h *head) findCache(owner uintptr) *cache {
 	bucket := (*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(h.caches), owner%(1<<cacheBucketBits)*wordSize))
 	c := (*cache)(atomic.LoadPointer(bucket))
@@ -236,7 +240,7 @@ func (s *slot) publish(state uint64) {
 	}
 }
 
-// popCached returns 0 if this processor's cache is empty or out of reach.
+// popCached is dima_thread_pop. It returns 0 if this processor's cache is empty or out of reach.
 func (h *head) popCached(bytes uintptr) (r ref) {
 	inlinedPart(func() {
 		if c := h.findCache(uintptr(procPin())); c != nil && c.claim() {
@@ -294,7 +298,8 @@ func (h *head) enterCache() (entered *cache, owner uintptr) {
 	return entered, owner
 }
 
-// take is dima_slot_take: the caller fills the slot and publishes it. It calls C only for a new block, a batch or a tool.
+// take is dima_slot_take: the caller fills the slot and publishes it.
+// It calls C only for a new block, a batch or a tool.
 func (h *head) take(bytes uintptr) (r ref, s *slot, st status) {
 	switch h.mode & modeNotInline {
 	case modeShared:
@@ -416,35 +421,4 @@ func (c *stack) rewind(offset uintptr) {
 	} else {
 		cStackLowerTop(c, offset)
 	}
-}
-
-const smallValue = 64
-
-// copyWords copies the words that hold size bytes, up to smallValue. The size is
-// a constant in each caller, so only the moves remain.
-func copyWords(destination, source unsafe.Pointer, size uintptr) {
-	inlinedPart(func() {
-		*(*uint64)(destination) = *(*uint64)(source)
-		if size > 8 {
-			*(*uint64)(unsafe.Add(destination, 8)) = *(*uint64)(unsafe.Add(source, 8))
-		}
-		if size > 16 {
-			*(*uint64)(unsafe.Add(destination, 16)) = *(*uint64)(unsafe.Add(source, 16))
-		}
-		if size > 24 {
-			*(*uint64)(unsafe.Add(destination, 24)) = *(*uint64)(unsafe.Add(source, 24))
-		}
-		if size > 32 {
-			*(*uint64)(unsafe.Add(destination, 32)) = *(*uint64)(unsafe.Add(source, 32))
-		}
-		if size > 40 {
-			*(*uint64)(unsafe.Add(destination, 40)) = *(*uint64)(unsafe.Add(source, 40))
-		}
-		if size > 48 {
-			*(*uint64)(unsafe.Add(destination, 48)) = *(*uint64)(unsafe.Add(source, 48))
-		}
-		if size > 56 {
-			*(*uint64)(unsafe.Add(destination, 56)) = *(*uint64)(unsafe.Add(source, 56))
-		}
-	})
 }

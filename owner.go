@@ -13,7 +13,7 @@ type owner struct {
 	drop       dropFunc
 	dropping   uintptr    // the slot whose Drop is running, if not shared
 	lanes      []dropLane // if shared
-	hasOwnDrop bool       // besides the one that dima_debug adds
+	hasOwnDrop bool       // a pool's, besides the one that dima_debug adds
 	isHeap     bool
 	shared     bool
 	closing    bool
@@ -35,6 +35,14 @@ func (o *owner) register(shared bool, table *table) *host {
 	h.table = table
 	h.drops = o.drop != nil && !o.isHeap
 	return h
+}
+
+// sizeOf returns the size of the value in a slot.
+func (o *owner) sizeOf(s *slot) uintptr {
+	if o.isHeap {
+		return s.arraySize()
+	}
+	return o.head.typeSize
 }
 
 // openHead returns the head of a pool that is neither closed nor closing.

@@ -34,9 +34,7 @@ func (r Ref[T]) Retain() Ref[T] {
 // Release gives up a reference. The last one runs the Drop and frees the slot.
 // It does nothing if r is nil or its pool is closing or closed, and panics with
 // [ErrStaleRef] if the value is dead or dying.
-func (r Ref[T]) Release() {
-	r.ref.release((*T)(nil))
-}
+func (r Ref[T]) Release() { r.ref.release((*T)(nil)) }
 
 // IsNil reports whether r is the zero Ref.
 func (r Ref[T]) IsNil() bool { return r.ref == 0 }
@@ -231,26 +229,22 @@ func (r ref) releaseLast(b *block, s *slot) {
 	b.goOwner().dropDying(r)
 }
 
-// freeShared turns the header of a shared value with a count of 1 into a free one.
-const freeShared = stampStep + slotFree - (slotShared + 1)
-
+// releaseSlowly releases any value of a pool or heap.
 func (r ref) releaseSlowly(witness any) {
 	b, s := r.block(), r.find()
-	if s == nil {
+	if s == nil || b.owner == 0 {
 		r.refuseRelease(witness)
 		return
 	}
-	needsDrop := b.head.mode&modeDrop != 0
-	if debug && b.owner != 0 {
-		needsDrop = b.goOwner().hasOwnDrop // the profile's Drop need not wait its turn
-	}
+	o := b.goOwner()
+	needsDrop := o.hasOwnDrop || o.isHeap && s.arrayDropIndex() != 0
 	switch {
 	case !r.decrement(s, needsDrop, witness):
 	case needsDrop:
-		b.goOwner().dropDying(r)
+		o.dropDying(r)
 	default:
 		profileRemove(s)
-		b.head.give(r, b, s, b.head.typeSize)
+		b.head.give(r, b, s, o.sizeOf(s))
 	}
 }
 

@@ -4,6 +4,8 @@
 #define DIMA_CACHE_LEAST_ROOM 8
 #define DIMA_CACHE_ALIGN 128 /* two cache lines, which x86 fetches together */
 
+_Static_assert(sizeof(dima_cache_t) <= DIMA_CACHE_ALIGN, "a cache must fit its allocation");
+
 /* How many slots one refill takes. */
 static size_t dima_head_batch(const dima_head_t *head) {
     return dima_size_min(head->cache_slots, dima_size_max(1, dima_size_min(256, 32 * DIMA_KIB / head->stride)));
@@ -38,8 +40,6 @@ static void dima_cache_resize(const dima_head_t *head, dima_cache_t *cache, size
         cache->room = room;
     }
 }
-
-_Static_assert(sizeof(dima_cache_t) <= DIMA_CACHE_ALIGN, "a cache must fit its allocation");
 
 /* Doubles an empty cache until it holds a batch, and after that whenever its
  * owner turns from taking slots to giving them or back: those it would have reused. */
