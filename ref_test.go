@@ -121,6 +121,17 @@ func TestRefAndWeakStayDeadWhenALaterPoolTakesTheirBlockNumber(t *testing.T) {
 	t.Fatal("a closed pool's block number was never reused")
 }
 
+func TestRefStaysDeadOverAHeaderThatMallocLeftBehind(t *testing.T) {
+	p := apiPool(t, PoolOptions[apiPoint]{})
+	live := p.New().ref
+	b := live.block()
+	// A closed pool's live values leave such headers in the memory that the next one gets.
+	b.slot(b.untouched).header = live.slot().header
+	dead := Ref[apiPoint]{ref: b.ref(b.untouched, live.slot().header)}
+	apiIsDead(t, apiRef[apiPoint]{value: dead}, "apiPoint")
+	assert.Equal(t, 1, p.Len())
+}
+
 func TestDyingValueAllowsGetAndNothingElse(t *testing.T) {
 	apiEachStore(t, 0, func(t *testing.T, s apiStore[apiHooked]) {
 		var r apiRef[apiHooked]

@@ -260,8 +260,16 @@ func apiCheckRacingReleases[T any](t *testing.T, s apiStore[T]) {
 		doomed = append(doomed, refs[i])
 	}
 	errs := make([][2]error, len(doomed))
+	var arrivals atomic.Int64
 	apiTogether(2, func(worker int) {
 		for i, r := range doomed {
+			// In step, or the winner's lead would soon end the race.
+			arrivals.Add(1)
+			for spins := 0; arrivals.Load() < 2*int64(i+1); spins++ {
+				if spins > 10_000 {
+					runtime.Gosched()
+				}
+			}
 			errs[i][worker] = apiRecover(r.Release)
 		}
 	})

@@ -148,6 +148,13 @@ TEST_BOTH(release_from_the_block_next_door_aborts, shared) {
     CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
 }
 
+TEST(last_release_into_a_head_with_the_same_stamp_aborts) {
+    (void)open_with_value(NULL, false);
+    void *value = new_value(new_head((dima_head_options_t){.type_size = 8}));
+    dima_slot_of(value)->header = head->stamp + 1; /* as a head made a million heads later would have it */
+    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
+}
+
 /* Stands in for 2^28 - 3 retains; the last one that is allowed is real. */
 static void *saturate(void *value) {
     dima_slot_of(value)->header += (UINT64_C(1) << 28) - 3;

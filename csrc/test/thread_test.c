@@ -443,3 +443,24 @@ TEST_BOTH(a_fork_during_churn_can_use_every_allocator, in_heap) {
 }
 
 #endif
+
+static void use_a_cache(void *argument) {
+    (void)argument;
+    release_values(head, new_values(head, BATCH), BATCH);
+}
+
+TEST(slots_on_their_way_between_threads_pin_no_blocks_of_a_drained_head) {
+    enum { COUNT = 100000, SIZE = 400 };
+    head = new_head((dima_head_options_t){.type_size = SIZE, .shared = true});
+    test_thread_join(test_thread_start(use_a_cache, NULL));
+    void **values = new_values(head, COUNT);
+    uint64_t random = 5;
+    for (size_t left = COUNT; left > 0; left--) {
+        size_t at = random_next(&random) % left;
+        dima_release(&head, values[at]);
+        values[at] = values[left - 1];
+    }
+    CHECK(dima_head_stats(head).held_bytes < 12 * MIB); /* of 40, without a trim */
+    free(values);
+    finish_head(head);
+}
