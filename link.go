@@ -28,7 +28,8 @@ func (p Ptr[T]) IsNil() bool { return p.ptr == 0 }
 func (s *Stack) mustHold(p unsafe.Pointer, size uintptr, witness any) (address uintptr) {
 	inlined(func() {
 		address = uintptr(p)
-		if c := s.c; c == nil || raceEnabled || address < c.bottom || address > c.top || size > c.top-address {
+		s.race.read()
+		if c := s.c; c == nil || address < c.bottom || address > c.top || size > c.top-address {
 			s.mustHoldBelow(address, size, witness)
 		}
 	})
