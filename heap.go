@@ -108,12 +108,14 @@ func NewSlice[T any](h *Heap, n int) (s Slice[T], err error) {
 // Get returns the elements, with cap equal to len. They are valid while a
 // reference is held. It returns nil if s is nil, and panics with [ErrStaleRef]
 // if s has been released.
-func (s Slice[T]) Get() []T {
-	if s.slice == 0 {
-		return nil
-	}
-	found := s.slice.mustFind("Get", (*[]T)(nil))
-	return unsafe.Slice((*T)(found.value()), found.arrayLen(unsafe.Sizeof(*new(T))))
+func (s Slice[T]) Get() (elements []T) {
+	inlinedPart(func() {
+		if s.slice != 0 {
+			found := s.slice.mustFind("Get", (*[]T)(nil))
+			elements = unsafe.Slice((*T)(found.value()), found.arrayLen(unsafe.Sizeof(*new(T))))
+		}
+	})
+	return
 }
 
 // Retain is [Ref.Retain] for a Slice.

@@ -14,8 +14,8 @@ import (
 // once ten times as much. So a body wrapped in this is compiled into the caller.
 func inlined(f func()) { f() }
 
-// inlinedPart is inlined for a function that is called from such a body, where a
-// second inlined would look like recursion. There is no third level.
+// inlinedPart is for a body that calls, or is called from, one wrapped in inlined:
+// the same wrapper twice would look like recursion. There is no third level.
 func inlinedPart(f func()) { f() }
 
 func (s *slot) value() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(s), unsafe.Sizeof(*s)) }

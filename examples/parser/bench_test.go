@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // records returns an array of the kind that a web API sends, of about size bytes.
@@ -32,6 +34,7 @@ func BenchmarkParse(b *testing.B) {
 		measure := func(b *testing.B, parse func() error) {
 			b.SetBytes(int64(len(document)))
 			b.ReportAllocs()
+			require.NoError(b, parse()) // either heap grows to its working size
 			for b.Loop() {
 				if err := parse(); err != nil {
 					b.Fatal(err)

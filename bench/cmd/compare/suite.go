@@ -205,8 +205,8 @@ func (p planner) goPrograms() []row {
 		p.example("parser", "Parse/10MB", "8x", largeRounds, "10MB", nanoseconds),
 		p.example("parser", "Parse/10MB", "8x", largeRounds, "10MB/allocs/op", "allocs/op"),
 		p.example("cache", "CacheCollection", "3x", 1, "collection", nanoseconds),
-		p.example("cache", "CacheReplacement", "1x", 1, "replacement", nanoseconds),
-		p.example("cache", "CacheReplacement", "1x", 1, "replacement/peak-MiB", "peak-MiB"),
+		p.example("cache", "CacheReplacement", "1x", largeRounds, "replacement", nanoseconds),
+		p.example("cache", "CacheReplacement", "1x", largeRounds, "replacement/peak-MiB", "peak-MiB"),
 	)
 }
 
