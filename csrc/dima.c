@@ -80,7 +80,8 @@ dima_status_t dima_head_open(dima_account_t *account, const dima_head_options_t 
     head->align = dima_options_align(options);
     head->stride = dima_size_round_up(shape.prefix + sizeof(dima_slot_t) + head->value_room, head->align);
     head->least_ceiling = shape.least_ceiling;
-    head->cache_slots = dima_size_min(shape.cache_bytes / head->stride, DIMA_MAX_CACHE_SLOTS);
+    /* A watched Go program comes through C, where a goroutine would find another cache on each thread. */
+    head->cache_slots = host->watched ? 0 : dima_size_min(shape.cache_bytes / head->stride, DIMA_MAX_CACHE_SLOTS);
     head->drop = options->drop;
     head->context = options->context;
     head->host = *host;
