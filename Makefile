@@ -34,10 +34,10 @@ else
 SHARED := libdima.so.$(ABI)
 LINKED := libdima.so
 SHARED_DIR = $(LIBDIR)
-# The library's calls to itself are direct, and may be inlined.
+# The library's calls to itself are direct, and may be inlined. It is never unloaded: threads call it as they exit.
 OBJECT_FLAGS := -fPIC -fno-semantic-interposition -fno-plt
 THREADS := -pthread
-SHARED_FLAGS := -shared -Wl,-soname,$(SHARED) -Wl,-Bsymbolic -Wl,--version-script=packaging/exports.map
+SHARED_FLAGS := -shared -Wl,-soname,$(SHARED) -Wl,-Bsymbolic -Wl,-z,nodelete -Wl,--version-script=packaging/exports.map
 LINK_NAME := ln -sf
 endif
 
@@ -46,9 +46,9 @@ endif
 
 all: $(BUILD)/libdima.a $(BUILD)/$(SHARED)
 
-$(BUILD)/dima.o: dima.c $(SOURCES) Makefile
+$(BUILD)/dima.o: $(SOURCES) Makefile
 	mkdir -p $(BUILD)
-	$(CC) -std=c11 $(WARNINGS) $(OBJECT_FLAGS) $(THREADS) $(CPPFLAGS) $(CFLAGS) -c dima.c -o $@
+	$(CC) -std=c11 $(WARNINGS) $(OBJECT_FLAGS) $(THREADS) $(CPPFLAGS) $(CFLAGS) -c -x c csrc/sources.h -o $@
 
 $(BUILD)/libdima.a: $(BUILD)/dima.o
 	$(AR) rcs $@ $<

@@ -3,47 +3,38 @@ package dima
 import (
 	"fmt"
 	"unsafe"
+
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
+	"github.com/dima/dima/internal/typeinfo"
 )
 
 // Alloc copies v onto the stack. The result is valid until a roll-back passes
 // it, and is not checked. Alloc panics with the error that [TryAlloc] would return.
 func Alloc[T any](s *Stack, v T) (p *T) {
-	inlined(func() {
-		key := keyOf((*T)(nil))
-		if c, info := s.c, knownTypes[key.hash()].Load(); c != nil && info != nil && info.stackKey == key && !raceEnabled {
-			size := unsafe.Sizeof(v)
-			if address := (c.top + info.stackBias) & info.stackMask; c.fits(address + size) {
-				c.top = address + size
-				p = (*T)(pointerAt(address))
-				if size > 32 && size <= smallValue && unsafe.Alignof(v) == 8 {
-					// The caller has just stored v's fields. Go would copy them in
-					// pairs, and a load that spans two recent stores stalls.
-					copyWords(unsafe.Pointer(p), unsafe.Pointer(&v), size)
-				} else {
-					*p = v
-				}
-				if !info.isPlainOnStack {
-					c.complete(info, address)
-				}
+	hot.Inlined(func() {
+		if c := s.c; !instrument.Race && c != nil && typeinfo.Assignable.Has((*T)(nil)) {
+			if address := c.Next(unsafe.Alignof(v), 0); c.Fits(address + unsafe.Sizeof(v)) {
+				c.Top = address + unsafe.Sizeof(v)
+				p = (*T)(hot.PointerAt(address))
+				assign(p, v)
 				return
 			}
 		}
-		var err error
-		if p, err = TryAlloc(s, v); err != nil {
-			panic(err)
-		}
+		address, info := s.mustPlace("Alloc", (*T)(nil), 1)
+		p = (*T)(address)
+		*p = v
+		info.ClearGaps(address, 1)
 	})
-	return
+	return p
 }
 
-// complete records a new value's Drop and clears its padding.
-//
-//go:noinline
-func (c *stack) complete(info *typeInfo, address uintptr) {
-	if info.drop != nil {
-		c.pushRecord(address, info.dropIndex, 1)
+// assign stores a value of an Assignable type. Go may skip a small value's padding, so that is cleared first.
+func assign[T any](p *T, v T) {
+	if unsafe.Sizeof(v) <= typeinfo.MostAssignedByField {
+		clear(hot.BytesAt(unsafe.Pointer(p), unsafe.Sizeof(v)))
 	}
-	info.clearGaps(pointerAt(address))
+	*p = v
 }
 
 // TryAlloc is [Alloc], but returns [ErrStackFull], [ErrLimit], [ErrOutOfMemory],
@@ -55,7 +46,7 @@ func TryAlloc[T any](s *Stack, v T) (*T, error) {
 		return nil, err
 	}
 	*(*T)(p) = v
-	info.clearGaps(p)
+	info.ClearGaps(p, 1)
 	return (*T)(p), nil
 }
 
@@ -63,17 +54,17 @@ func TryAlloc[T any](s *Stack, v T) (*T, error) {
 // If its value does not fit, AllocFunc drops it before it panics.
 func AllocFunc[T any](s *Stack, init func() T) *T {
 	s.mustBeIdle("AllocFunc")
-	info := infoOf((*T)(nil))
-	if info.stackErr != nil {
-		panic(s.failed("AllocFunc", info.stackErr))
+	info := typeinfo.Of((*T)(nil))
+	if info.StackErr != nil {
+		panic(s.failed("AllocFunc", info.StackErr))
 	}
 	v := init()
 	p, err := TryAlloc(s, v)
 	if err != nil {
 		defer panic(err) // the first panic, whatever Drop does
-		if info.drop != nil {
+		if info.Drop != nil {
 			homeless := v // only this copy escapes
-			info.drop(unsafe.Pointer(&homeless))
+			info.Drop(unsafe.Pointer(&homeless))
 		}
 	}
 	return p
@@ -83,11 +74,11 @@ func AllocFunc[T any](s *Stack, init func() T) *T {
 // [Dropper], they drop last to first. It panics as [Alloc] does, and with
 // [ErrInvalidSize].
 func MakeSlice[T any](s *Stack, n int) []T {
-	p := s.bumpArray((*T)(nil), n)
+	p := bumpArray[T](s, n)
 	if p == nil {
 		p, _ = s.mustPlace("MakeSlice", (*T)(nil), n)
 	}
-	clear(bytesAt(p, uintptr(n)*unsafe.Sizeof(*new(T))))
+	clear(hot.BytesAt(p, uintptr(n)*unsafe.Sizeof(*new(T))))
 	return unsafe.Slice((*T)(p), n)
 }
 
@@ -108,16 +99,14 @@ func (d *deferred) Drop() {
 
 // bumpArray is place for a short array with no Drop or padding. It returns nil
 // if there is more to do.
-func (s *Stack) bumpArray(witness any, n int) (p unsafe.Pointer) {
-	inlined(func() {
-		if info := keyOf(witness).cachedInfo(); info != nil && info.isPlainOnStack && s.c != nil && uint(n) <= shortArray && !raceEnabled {
-			p = pointerAt(s.c.bump(uintptr(n)*info.size, info.align, 0))
-		}
-	})
-	return
+func bumpArray[T any](s *Stack, n int) unsafe.Pointer {
+	if instrument.Race || s.c == nil || uint(n) > typeinfo.ShortArray || !typeinfo.Unpadded.Has((*T)(nil)) {
+		return nil
+	}
+	return hot.PointerAt(s.c.Bump(uintptr(n)*unsafe.Sizeof(*new(T)), unsafe.Alignof(*new(T)), 0))
 }
 
-func (s *Stack) mustPlace(op string, witness any, n int) (unsafe.Pointer, *typeInfo) {
+func (s *Stack) mustPlace(op string, witness any, n int) (unsafe.Pointer, *typeinfo.Info) {
 	p, info, err := s.place(op, witness, n)
 	if err != nil {
 		panic(err)
@@ -127,18 +116,18 @@ func (s *Stack) mustPlace(op string, witness any, n int) (unsafe.Pointer, *typeI
 
 // place makes room for n values of the witness's type, and records their Drop.
 // The caller fills the room before anything can roll it back.
-func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeInfo, error) {
-	info := keyOf(witness).cachedInfo()
-	if info == nil {
-		info = infoOf(witness)
+func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeinfo.Info, error) {
+	info := typeinfo.Of(witness)
+	size, ok := info.ArraySize(n)
+	align, lead := info.Align, uintptr(0)
+	if info.Drop != nil && n != 0 {
+		align, lead = hot.RecordAlign, hot.RecordSize
 	}
-	size, ok := info.arraySize(n)
-	align, lead := info.stackSpacing(n)
 
-	s.race.write()
+	s.race.Write()
 	var address uintptr
-	if s.c != nil && ok && info.stackErr == nil {
-		address = s.c.bump(size, align, lead)
+	if s.c != nil && ok && info.StackErr == nil {
+		address = s.c.Bump(size, align, lead)
 	}
 	if address == 0 {
 		var err error
@@ -147,27 +136,31 @@ func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeInfo,
 		}
 	}
 	if lead != 0 {
-		s.c.pushRecord(address, info.dropIndex, uintptr(n))
+		s.c.PushRecord(address, info.DropIndex, uintptr(n))
 	}
-	return pointerAt(address), info, nil
+	return hot.PointerAt(address), info, nil
 }
 
-func (s *Stack) placeSlowly(info *typeInfo, n int, align, lead uintptr) (uintptr, error) {
+func (s *Stack) placeSlowly(info *typeinfo.Info, n int, align, lead uintptr) (uintptr, error) {
 	if err := s.refusal(); err != nil {
 		return 0, err
 	}
-	if info.stackErr != nil {
-		return 0, info.stackErr
+	if info.StackErr != nil {
+		return 0, info.StackErr
 	}
-	size, ok := info.arraySize(n)
+	size, ok := info.ArraySize(n)
 	if !ok {
-		return 0, info.lengthError(n)
+		return 0, lengthError(info, n)
 	}
-	before := s.c.used()
-	address, st := cStackTake(s.c, size, align, lead)
-	if st != statusOK {
-		return 0, fmt.Errorf("%w: %d bytes for %s, with %d of %d in use", st.err(), lead+size, info.name, before, s.Cap())
+	before := s.c.Used()
+	address := cStackTake(s.c, size, align, lead)
+	if address < hot.LeastToken {
+		return 0, fmt.Errorf("%w: %d bytes for %s, with %d of %d in use", errorOf(hot.Status(address)), lead+size, info.Name, before, s.Cap())
 	}
-	s.profile.add(before, s.c.used())
+	s.profile.Add(before, s.c.Used())
 	return address, nil
+}
+
+func lengthError(info *typeinfo.Info, n int) error {
+	return fmt.Errorf("%w: %d values of %s", ErrInvalidSize, n, info.Name)
 }

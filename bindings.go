@@ -8,35 +8,18 @@ package dima
 
 extern void dimaTrampoline(uintptr_t handle, void *subject);
 
-// These take a pointer to Go's stack, and none of them can reach a Drop.
-#cgo noescape dima_process_read_stats
-#cgo nocallback dima_process_read_stats
-#cgo noescape dima_head_create_hosted
-#cgo nocallback dima_head_create_hosted
-#cgo noescape dima_head_read_stats
-#cgo nocallback dima_head_read_stats
-#cgo noescape dima_head_find_slot
-#cgo nocallback dima_head_find_slot
-#cgo noescape dima_slot_take
-#cgo nocallback dima_slot_take
-#cgo noescape dima_cache_refill
-#cgo nocallback dima_cache_refill
-#cgo noescape dima_cursor_retain_next
-#cgo nocallback dima_cursor_retain_next
-#cgo noescape dima_heap_create_hosted
-#cgo nocallback dima_heap_create_hosted
-#cgo noescape dima_heap_open_class
-#cgo nocallback dima_heap_open_class
-#cgo noescape dima_heap_read_stats
-#cgo nocallback dima_heap_read_stats
-#cgo noescape dima_stack_create_hosted
-#cgo nocallback dima_stack_create_hosted
-#cgo noescape dima_stack_take
-#cgo nocallback dima_stack_take
+// Programs poll statistics, so the result stays on Go's stack. It cannot reach a Drop.
+#cgo noescape dima_read_stats
+#cgo nocallback dima_read_stats
 */
 import "C"
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
+)
 
 // The library is linked in.
 func loadLibrary() error    { return nil }
@@ -44,7 +27,7 @@ func libraryIsLoaded() bool { return true }
 
 //export dimaTrampoline
 func dimaTrampoline(handle C.uintptr_t, subject unsafe.Pointer) {
-	if watched {
+	if instrument.Watched {
 		C.dima_watch_forget_frames()
 	}
 	trampoline(uint32(handle), subject)
@@ -55,132 +38,128 @@ func cTrampoline() uintptr { return uintptr(C.dimaTrampoline) }
 // cast converts between a C struct and its mirror.
 func cast[To, From any](p *From) *To { return (*To)(unsafe.Pointer(p)) }
 
-func (h *head) c() *C.dima_head_t   { return cast[C.dima_head_t](h) }
-func (b *block) c() *C.dima_block_t { return cast[C.dima_block_t](b) }
-func (s *slot) c() *C.dima_slot_t   { return cast[C.dima_slot_t](s) }
-func (c *heap) c() *C.dima_heap_t   { return cast[C.dima_heap_t](c) }
-func (c *stack) c() *C.dima_stack_t { return cast[C.dima_stack_t](c) }
+func inAccount(a *hot.Account) *C.dima_account_t { return cast[C.dima_account_t](a) }
+func inHead(h *hot.Head) *C.dima_head_t          { return cast[C.dima_head_t](h) }
+func inHeap(h *hot.Heap) *C.dima_heap_t          { return cast[C.dima_heap_t](h) }
+func inStack(c *hot.Stack) *C.dima_stack_t       { return cast[C.dima_stack_t](c) }
 
 func cVersion() int { return int(C.dima_version()) }
 
 func cLayoutEntry(index uintptr) uintptr { return uintptr(C.dima_layout_entry(C.size_t(index))) }
 
-func cProcessStats() (stats Stats) {
-	C.dima_process_read_stats(cast[C.dima_stats_t](&stats))
+func cReadStats(a *hot.Account) (stats hot.Stats) {
+	C.dima_read_stats(inAccount(a), cast[C.dima_stats_t](&stats))
 	return stats
 }
 
-func cTableCreate() *table { return cast[table](C.dima_table_create()) }
+func cReviewDue() *uint32 { return cast[uint32](C.dima_review_due_address()) }
 
-func cTableBlocks(t *table) *block {
-	return cast[block](C.dima_table_blocks(cast[C.dima_table_t](t)))
-}
+func cReviewIfDue() { C.dima_review_if_due() }
 
-func cHeadCreate(options *headOptions, host *host) (h *head, st status) {
-	st = status(C.dima_head_create_hosted(cast[C.dima_head_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_head_t](&h)))
-	return h, st
-}
+func cThreadDrain() uint32 { return uint32(C.dima_thread_go_drain()) }
 
-func cHeadReserve(h *head, n uintptr) status {
-	return status(C.dima_head_reserve(h.c(), C.size_t(n)))
-}
+func cThreadSetDrain(handle uint32) { C.dima_thread_set_go_drain(C.uint32_t(handle)) }
 
-func cHeadTrim(h *head) { C.dima_head_trim(h.c()) }
+func cTableCreate() *hot.Table { return cast[hot.Table](C.dima_table_create()) }
 
-func cHeadCapacity(h *head) uintptr { return uintptr(C.dima_get_active_capacity(h.c())) }
+func cAccountTrim(a *hot.Account) { C.dima_account_trim(inAccount(a)) }
 
-func cHeadStats(h *head) (stats Stats) {
-	C.dima_head_read_stats(h.c(), cast[C.dima_stats_t](&stats))
-	return stats
-}
-
-func cHeadFindSlot(h *head, address uintptr) (b *block, header uint64) {
-	b = cast[block](C.dima_head_find_slot(h.c(), C.uintptr_t(address), cast[C.uint64_t](&header)))
+func cAccountFindSlot(a *hot.Account, address uintptr) (b *hot.Block, header hot.Header) {
+	b = cast[hot.Block](C.dima_account_find_slot(inAccount(a), C.uintptr_t(address), cast[C.uint64_t](&header)))
 	return b, header
 }
 
-func cHeadDoom(h *head) { C.dima_head_doom(h.c()) }
-
-func cHeadFree(h *head) { C.dima_head_free(h.c()) }
-
-func cBlockDiscard(h *head, b *block) { C.dima_block_discard(h.c(), b.c()) }
-
-func cSlotTake(h *head, bytes uintptr) (s *slot, st status) {
-	st = status(C.dima_slot_take(h.c(), C.size_t(bytes), cast[*C.dima_slot_t](&s)))
-	return s, st
+func cAccountMarkAllDying(a *hot.Account) *hot.Head {
+	return cast[hot.Head](C.dima_account_mark_all_dying(inAccount(a)))
 }
 
-func cSlotGive(h *head, b *block, s *slot, bytes uintptr) {
-	C.dima_slot_give(h.c(), b.c(), s.c(), C.size_t(bytes))
+func cAccountDestroy(a *hot.Account) { C.dima_account_destroy(inAccount(a)) }
+
+func cPoolCreate(options *hot.HeadOptions, host *hot.Host) (h *hot.Head, status hot.Status) {
+	status = hot.Status(C.dima_pool_create(cast[C.dima_head_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_head_t](&h)))
+	return h, status
 }
 
-func cCacheRefill(h *head, c *cache, owner uintptr, bytes uintptr) (s *slot, st status) {
-	st = status(C.dima_cache_refill(h.c(), cast[C.dima_cache_t](c), C.uintptr_t(owner), C.size_t(bytes), cast[*C.dima_slot_t](&s)))
-	return s, st
+func cPoolReserve(h *hot.Head, n uintptr) hot.Status {
+	return hot.Status(C.dima_pool_reserve(inHead(h), C.size_t(n)))
 }
 
-func cCacheOverflow(h *head, c *cache, owner uintptr, bytes uintptr, next ref) {
-	C.dima_cache_overflow(h.c(), cast[C.dima_cache_t](c), C.uintptr_t(owner), C.size_t(bytes), C.uint64_t(next))
+func cPoolCapacity(h *hot.Head) uintptr { return uintptr(C.dima_get_active_capacity(inHead(h))) }
+
+func cCacheRefill(h *hot.Head, c *hot.Cache, owner, bytes uintptr) hot.Ref {
+	return hot.Ref(C.dima_cache_refill(inHead(h), cast[C.dima_cache_t](c), C.size_t(owner), C.size_t(bytes)))
 }
 
-func cCursorRetainNext(h *head, at *cursor) (s *slot, result retainResult) {
-	result = retainResult(C.dima_cursor_retain_next(h.c(), cast[C.dima_cursor_t](at), cast[*C.dima_slot_t](&s)))
-	return s, result
+func cCacheOverflow(h *hot.Head, c *hot.Cache, owner, bytes uintptr, token hot.Ref) {
+	C.dima_cache_overflow(inHead(h), cast[C.dima_cache_t](c), C.size_t(owner), C.size_t(bytes), C.uint64_t(token))
 }
 
-func cSlotSerial(h *head, b *block, s *slot) uint64 {
-	return uint64(C.dima_slot_serial(h.c(), b.c(), s.c()))
+func cCursorRetainNext(h *hot.Head, at *hot.Cursor) hot.Ref {
+	return hot.Ref(C.dima_cursor_retain_next(inHead(h), cast[C.dima_cursor_t](at)))
 }
 
-func cSerialUpgrade(b *block, offset uintptr, serial uint64) retainResult {
-	return retainResult(C.dima_serial_upgrade(b.c(), C.size_t(offset), C.uint64_t(serial)))
+func cBlockMadeRef(b *hot.Block, r hot.Ref) bool {
+	return bool(C.dima_block_made_ref(cast[C.dima_block_t](b), C.uint64_t(r)))
 }
 
-func cHeapCreate(options *heapOptions, host *host) (c *heap, st status) {
-	st = status(C.dima_heap_create_hosted(cast[C.dima_heap_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_heap_t](&c)))
-	return c, st
+func cSlotSerial(b *hot.Block, s *hot.Slot) uint64 {
+	return uint64(C.dima_slot_serial(cast[C.dima_block_t](b), cast[C.dima_slot_t](s)))
 }
 
-func cHeapOpenClass(c *heap, size uintptr) (h *head, st status) {
-	st = status(C.dima_heap_open_class(c.c(), C.size_t(size), cast[*C.dima_head_t](&h)))
-	return h, st
+func cSerialUpgrade(b *hot.Block, offset uintptr, serial uint64) hot.Outcome {
+	return hot.Outcome(C.dima_serial_upgrade(cast[C.dima_block_t](b), C.size_t(offset), C.uint64_t(serial)))
 }
 
-func cHeapStats(c *heap) (stats Stats) {
-	C.dima_heap_read_stats(c.c(), cast[C.dima_stats_t](&stats))
-	return stats
+func cHeapCreate(options *hot.HeapOptions, host *hot.Host) (h *hot.Heap, status hot.Status) {
+	status = hot.Status(C.dima_heap_create_hosted(cast[C.dima_heap_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_heap_t](&h)))
+	return h, status
 }
 
-func cHeapTrim(c *heap) { C.dima_heap_trim(c.c()) }
-
-func cHeapDoom(c *heap) *head { return cast[head](C.dima_heap_doom(c.c())) }
-
-func cHeapDestroy(c *heap) { C.dima_heap_destroy(c.c()) }
-
-func cStackCreate(options *stackOptions, host *host) (c *stack, st status) {
-	st = status(C.dima_stack_create_hosted(cast[C.dima_stack_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_stack_t](&c)))
-	return c, st
+func cHeapOpenClass(h *hot.Heap, size uintptr) hot.Status {
+	return hot.Status(C.dima_heap_open_class(inHeap(h), C.size_t(size)))
 }
 
-func cStackTake(c *stack, size uintptr, align uintptr, lead uintptr) (address uintptr, st status) {
-	st = status(C.dima_stack_take(c.c(), C.size_t(size), C.size_t(align), C.size_t(lead), cast[*C.char](&address)))
-	return address, st
+func cWatchResize(array *byte, oldSize, size uintptr) {
+	C.dima_watch_resize(cast[C.char](array), C.size_t(oldSize), C.size_t(size))
 }
 
-func cStackLowerTop(c *stack, offset uintptr) { C.dima_stack_lower_top(c.c(), C.size_t(offset)) }
-
-func cStackGrowCuts(c *stack) bool { return bool(C.dima_stack_grow_cuts(c.c())) }
-
-func cStackHolds(c *stack, address uintptr, size uintptr) bool {
-	return bool(C.dima_stack_holds(c.c(), C.uintptr_t(address), C.size_t(size)))
+func cEvacuationBegin(h *hot.Heap, bytes uintptr, at *hot.Evacuation) {
+	C.dima_evacuation_begin(inHeap(h), C.size_t(bytes), cast[C.dima_evacuation_t](at))
 }
 
-func cStackCapacity(c *stack) uintptr { return uintptr(C.dima_stack_capacity(c.c())) }
+func cEvacuationRetainNext(h *hot.Heap, at *hot.Evacuation) hot.Ref {
+	return hot.Ref(C.dima_evacuation_retain_next(inHeap(h), cast[C.dima_evacuation_t](at)))
+}
 
-func cStackBase(c *stack) unsafe.Pointer { return C.dima_stack_base(c.c()) }
+func cEvacuationEnd(h *hot.Heap, at *hot.Evacuation) {
+	C.dima_evacuation_end(inHeap(h), cast[C.dima_evacuation_t](at))
+}
 
-func cStackTrim(c *stack) { C.dima_stack_trim(c.c()) }
+func cStackCreate(options *hot.StackOptions, host *hot.Host) (c *hot.Stack, status hot.Status) {
+	status = hot.Status(C.dima_stack_create_hosted(cast[C.dima_stack_options_t](options), cast[C.dima_host_t](host), cast[*C.dima_stack_t](&c)))
+	return c, status
+}
 
-func cStackFree(c *stack) { C.dima_stack_free(c.c()) }
+func cStackTake(c *hot.Stack, size, align, lead uintptr) uintptr {
+	return uintptr(C.dima_stack_take(inStack(c), C.size_t(size), C.size_t(align), C.size_t(lead)))
+}
 
-func cRecordRun(record *dropRecord) { C.dima_record_run(cast[C.dima_drop_record_t](record)) }
+func cStackLowerTop(c *hot.Stack, offset uintptr) {
+	C.dima_stack_lower_top(inStack(c), C.size_t(offset))
+}
+
+func cResetLogGrow(c *hot.Stack) bool { return bool(C.dima_reset_log_grow(inStack(c))) }
+
+func cStackHolds(c *hot.Stack, address, size uintptr) bool {
+	return bool(C.dima_stack_holds(inStack(c), C.uintptr_t(address), C.size_t(size)))
+}
+
+func cStackCapacity(c *hot.Stack) uintptr { return uintptr(C.dima_stack_capacity(inStack(c))) }
+
+func cStackBase(c *hot.Stack) unsafe.Pointer { return C.dima_stack_base(inStack(c)) }
+
+func cStackTrim(c *hot.Stack) { C.dima_stack_trim(inStack(c)) }
+
+func cStackFree(c *hot.Stack) { C.dima_stack_free(inStack(c)) }
+
+func cRecordRun(record *hot.Record) { C.dima_record_run(cast[C.dima_drop_record_t](record)) }

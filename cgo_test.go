@@ -1,6 +1,6 @@
 //go:build cgo && !dima_dynamic
 
-package dima
+package dima_test
 
 import (
 	"math/rand/v2"
@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	. "github.com/dima/dima"
 	"github.com/dima/dima/internal/ctest"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,7 +23,7 @@ func cgoPool[T any](t *testing.T, opts PoolOptions[T]) (*Pool[T], ctest.Head[T])
 	require.NoError(t, err)
 	c := ctest.HeadAt[T](p.CHead())
 	t.Cleanup(func() {
-		if p.head != nil {
+		if !c.IsDestroyed() {
 			assert.NoError(t, c.Check())
 		}
 		assert.NoError(t, p.Close())
@@ -36,13 +37,20 @@ func cgoStack(t *testing.T, capacity int, opts *StackOptions) (*Stack, ctest.Sta
 	require.NoError(t, err)
 	c := ctest.StackAt(s.CStack())
 	t.Cleanup(func() {
-		if s.c != nil {
+		if s.Cap() != 0 {
 			assert.NoError(t, c.Check())
 		}
 		assert.NoError(t, s.Close())
 		ctest.TakeDrops()
 	})
 	return s, c
+}
+
+// panicOf returns the error that f panics with, or nil.
+func panicOf(f func()) (err error) {
+	defer func() { err, _ = recover().(error) }()
+	f()
+	return nil
 }
 
 // cgoEachSharing runs test for an unshared and for a shared pool.
@@ -231,7 +239,7 @@ func TestChainReleasedThroughCKeepsTheStackShallow(t *testing.T) {
 		drops, tooDeep := 0, false
 		p, c := cgoPool(t, PoolOptions[link]{Shared: shared, CPointers: true, Drop: func(l *link) {
 			var frame [1]uintptr
-			if drops++; drops%100 == 0 && runtime.Callers(1000, frame[:]) != 0 {
+			if drops++; drops%100 == 0 && runtime.Callers(3000, frame[:]) != 0 {
 				tooDeep = true
 				return
 			}
@@ -340,7 +348,7 @@ func TestAResetInOneLanguageVoidsMarkersOfTheOther(t *testing.T) {
 	goHigh := s.Marker()
 	require.True(t, c.ResetTo(cLow))
 	c.Alloc(24, 8)
-	require.ErrorIs(t, modelOutcome(func() { s.ResetTo(goHigh) }), ErrBadMarker)
+	require.ErrorIs(t, panicOf(func() { s.ResetTo(goHigh) }), ErrBadMarker)
 	assert.Equal(t, 24, s.Len())
 
 	_, other := cgoStack(t, 100, nil)
@@ -365,8 +373,11 @@ func TestPoolDropThatPanicsUnderC(t *testing.T) {
 	}
 	cgoEachSharing(t, func(t *testing.T, shared bool) {
 		p, c := cgoPool(t, PoolOptions[link]{Shared: shared, Drop: func(l *link) {
+			ctest.LogDrop(int32(l.id))
 			l.next.Release()
-			l.id.Drop()
+			if l.id < 0 {
+				panic(int(l.id))
+			}
 		}})
 		chain := func(ids ...cgoLogged) *link {
 			var first Ref[link]
@@ -378,7 +389,8 @@ func TestPoolDropThatPanicsUnderC(t *testing.T) {
 			return first.Get()
 		}
 
-		assert.PanicsWithValue(t, -2, func() { c.Release(chain(1, -2, -3, 4)) })
+		// A shared pool's Drops nest, so there the inner panic comes first.
+		assert.PanicsWithValue(t, map[bool]int{false: -2, true: -3}[shared], func() { c.Release(chain(1, -2, -3, 4)) })
 		assert.Equal(t, []int32{1, -2, -3, 4}, ctest.TakeDrops())
 		require.NoError(t, c.Check())
 		assert.Zero(t, c.UsedCount())

@@ -2,12 +2,19 @@ package dima
 
 import (
 	"fmt"
+	"iter"
 	"runtime"
 	"slices"
+	"strconv"
 	"unsafe"
+
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
+	"github.com/dima/dima/internal/typeinfo"
 )
 
 // NoSpare, as [PoolOptions].SpareBytes, frees each block as soon as it is empty.
+// Such a pool keeps no slot at hand, so every New and last Release calls C.
 const NoSpare = -1
 
 // PoolOptions configures [NewPool]. The zero value of each field is its default.
@@ -21,7 +28,7 @@ type PoolOptions[T any] struct {
 	// LimitBytes bounds [Stats].HeldBytes. 0 is no limit.
 	LimitBytes int
 	// SpareBytes of empty blocks, and always one block, are kept for reuse.
-	// 0 is 4 MiB; see also [NoSpare].
+	// 0 is 4 MiB, and more for as long as the pool swings; see also [NoSpare].
 	SpareBytes int
 	// ZeroOnRelease wipes a value when it dies, and not only when its slot is reused.
 	ZeroOnRelease bool
@@ -39,7 +46,15 @@ type PoolOptions[T any] struct {
 type Pool[T any] struct {
 	_ [0]*T // so that one pool type cannot be converted to another
 	_ noCopy
+	pool
+}
+
+// A pool is the part of a Pool that is the same for every type.
+type pool struct {
 	owner
+	// The default is bytes, not a T: Go's own store may skip padding, or run a write barrier on garbage.
+	smallDefault [hot.SmallValue / 8]uint64
+	defaultBytes []byte // nil if it is all zeros
 }
 
 // noCopy makes go vet report a copied allocator.
@@ -55,19 +70,27 @@ func NewPool[T any](opts *PoolOptions[T]) (*Pool[T], error) {
 	if opts == nil {
 		opts = new(PoolOptions[T])
 	}
-	info := infoOf((*T)(nil))
+	info := typeinfo.Of((*T)(nil))
 	p := new(Pool[T])
-	p.subject = `pool "` + info.name + `"`
+	p.subject = `pool "` + info.Name + `"`
 	if opts.Name != "" {
-		p.subject = fmt.Sprintf("pool %q", opts.Name)
+		p.subject = "pool " + strconv.Quote(opts.Name)
 	}
-	p.drop = info.drop
+	p.drop = info.Drop
 	if opts.Drop != nil {
-		p.drop = *(*dropFunc)(unsafe.Pointer(&opts.Drop))
+		p.drop = *(*typeinfo.DropFunc)(unsafe.Pointer(&opts.Drop))
 	}
-	err := opts.check(info, p.drop != nil)
+	err := opts.check(info)
 	if err == nil {
-		err = p.open(opts, info)
+		p.setDefault(info, unsafe.Pointer(&opts.Default))
+		err = p.open(&hot.HeadOptions{
+			TypeSize:      info.Size,
+			Align:         max(info.Align, uintptr(opts.Align)),
+			LimitBytes:    uintptr(opts.LimitBytes),
+			SpareBytes:    uintptr(opts.SpareBytes),
+			Shared:        opts.Shared,
+			ZeroOnRelease: opts.ZeroOnRelease,
+		})
 	}
 	if err != nil {
 		return nil, failed("NewPool", p.subject, err)
@@ -75,148 +98,197 @@ func NewPool[T any](opts *PoolOptions[T]) (*Pool[T], error) {
 	return p, nil
 }
 
-func (opts *PoolOptions[T]) check(info *typeInfo, hasDrop bool) error {
-	if err := info.refusal(info.name, placement{hasDrop: hasDrop, counted: true, cPointers: opts.CPointers}); err != nil {
+func (opts *PoolOptions[T]) check(info *typeinfo.Info) error {
+	if err := info.Refusal(typeinfo.Placement{Cleaned: opts.Drop != nil, Counted: true, CPointers: opts.CPointers}); err != nil {
 		return err
 	}
-	for _, offset := range info.owned {
-		if *(*uint64)(unsafe.Add(unsafe.Pointer(&opts.Default), offset)) != 0 {
-			return fmt.Errorf("%w at byte %d; leave it nil, or tag its field `dima:\"borrowed\"`", ErrOwnedDefault, offset)
-		}
+	if offset, found := info.FirstOwned(unsafe.Pointer(&opts.Default)); found {
+		return fmt.Errorf("%w at byte %d; leave it nil, or tag its field `dima:\"borrowed\"`", ErrOwnedDefault, offset)
 	}
 	if opts.LimitBytes < 0 || opts.SpareBytes < NoSpare {
 		return fmt.Errorf("%w: LimitBytes %d, SpareBytes %d", ErrInvalidSize, opts.LimitBytes, opts.SpareBytes)
 	}
-	if opts.Align < 0 || opts.Align > maxAlign || opts.Align&(opts.Align-1) != 0 {
-		return fmt.Errorf("%w: Align %d is not a power of two up to %d", ErrBadAlignment, opts.Align, maxAlign)
+	if opts.Align < 0 || opts.Align > hot.MaxAlign || opts.Align&(opts.Align-1) != 0 {
+		return fmt.Errorf("%w: Align %d is not a power of two up to %d", ErrBadAlignment, opts.Align, hot.MaxAlign)
 	}
 	return nil
 }
 
-func (p *Pool[T]) open(opts *PoolOptions[T], info *typeInfo) error {
-	table, err := startTable()
-	if err != nil {
-		return err
+func (p *pool) setDefault(info *typeinfo.Info, value unsafe.Pointer) {
+	if given := hot.BytesAt(value, info.Size); slices.ContainsFunc(given, func(b byte) bool { return b != 0 }) {
+		p.defaultBytes = slices.Clone(given)
+		info.ClearGaps(unsafe.Pointer(&p.defaultBytes[0]), 1)
+		copy(hot.BytesAt(unsafe.Pointer(&p.smallDefault), hot.SmallValue), p.defaultBytes)
 	}
-	p.hasOwnDrop, p.drop = p.drop != nil, profiled(p.drop)
-	var defaultBytes []byte
-	if given := bytesAt(unsafe.Pointer(&opts.Default), info.size); slices.ContainsFunc(given, func(b byte) bool { return b != 0 }) {
-		defaultBytes = slices.Clone(given)
-		info.clearGaps(unsafe.Pointer(&defaultBytes[0]))
-	}
-	if info.size <= smallValue {
-		copy(bytesAt(unsafe.Pointer(&p.defaults.small), smallValue), defaultBytes)
-	} else {
-		p.defaults.large = defaultBytes
-	}
+}
 
-	options := headOptions{
-		name:          &append([]byte(p.subject), 0)[0],
-		defaultValue:  unsafe.SliceData(defaultBytes),
-		typeSize:      info.size,
-		align:         max(info.align, uintptr(opts.Align)),
-		limitBytes:    uintptr(opts.LimitBytes),
-		spareBytes:    uintptr(opts.SpareBytes),
-		backing:       testBacking,
-		shared:        opts.Shared,
-		zeroOnRelease: opts.ZeroOnRelease,
-	}
+func (p *pool) open(options *hot.HeadOptions) error {
+	options.Name = &append([]byte(p.subject), 0)[0]
+	options.DefaultValue = unsafe.SliceData(p.defaultBytes)
+	options.Backing = instrument.Backing
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
-	pinner.Pin(options.name)
-	pinner.Pin(options.defaultValue)
-
-	var st status
-	if p.head, st = cHeadCreate(&options, p.register(opts.Shared, table)); st != statusOK {
-		p.handle.delete()
-	}
-	return st.err()
+	pinner.Pin(options.Name)
+	pinner.Pin(options.DefaultValue)
+	return p.owner.open(options.Shared, func(host *hot.Host) (*hot.Account, hot.Status) {
+		host.Drops = p.drop != nil || instrument.Debug
+		var status hot.Status
+		if p.head, status = cPoolCreate(options, host); status != hot.OK {
+			return nil, status
+		}
+		return p.head.Account, status
+	})
 }
 
 // New returns a reference to a new copy of the default value, with a count of 1.
 // It panics with the error that [Pool.TryNew] would return.
-func (p *Pool[T]) New() Ref[T] {
-	r, _ := p.newValue(unsafe.Sizeof(*new(T)), true)
-	return Ref[T]{ref: r}
+func (p *Pool[T]) New() (r Ref[T]) {
+	hot.Inlined(func() {
+		if h := p.head; h != nil && h.IsReady() && !instrument.Race {
+			r.ref = h.Pop(0)
+		} else {
+			r.ref = p.mustTake()
+		}
+		p.publish(r.ref, unsafe.Sizeof(*new(T)))
+	})
+	return r
 }
 
 // TryNew is [Pool.New], but returns [ErrLimit], [ErrOutOfMemory] or [ErrClosed].
-func (p *Pool[T]) TryNew() (Ref[T], error) {
-	r, err := p.newValue(unsafe.Sizeof(*new(T)), false)
-	return Ref[T]{ref: r}, err
+func (p *Pool[T]) TryNew() (r Ref[T], err error) {
+	hot.Inlined(func() {
+		if h := p.head; h != nil && h.IsReady() && !instrument.Race {
+			r.ref = h.Pop(0)
+		} else if r.ref, err = p.take(); err != nil {
+			return
+		}
+		p.publish(r.ref, unsafe.Sizeof(*new(T)))
+	})
+	return r, err
 }
+
+// take returns a slot that is still marked free.
+func (p *pool) take() (hot.Ref, error) {
+	if err := p.refusal("New"); err != nil {
+		return 0, err
+	}
+	r, status := take(p.head, 0)
+	if status != hot.OK {
+		return 0, failed("New", p.subject, errorOf(status))
+	}
+	return r, nil
+}
+
+func (p *pool) mustTake() hot.Ref {
+	if h := p.head; h != nil && !instrument.Race {
+		if r := h.Take(0); r != 0 {
+			return r
+		}
+	}
+	r, err := p.take()
+	if err != nil {
+		panic(err)
+	}
+	return r
+}
+
+// publish makes a new value of a taken slot. size is a constant in each caller.
+func (p *pool) publish(r hot.Ref, size uintptr) {
+	inlinedStep(func() {
+		s := r.Slot()
+		if size <= hot.SmallValue && !instrument.Watched {
+			hot.CopyWords(s.Value(), unsafe.Pointer(&p.smallDefault), size)
+		} else if p.defaultBytes != nil {
+			copy(hot.BytesAt(s.Value(), size), p.defaultBytes)
+		} else if size <= mostCleared || !r.Block().Zeroed {
+			clear(hot.BytesAt(s.Value(), size))
+		}
+		s.Publish(p.birth)
+		instrument.Born(s.Value())
+	})
+}
+
+// mostCleared is a size up to which it is not worth asking whether a slot is already zero.
+const mostCleared = 64 << 10
+
+// inlinedStep is [hot.Inlined] for a body that is called from one wrapped in that.
+func inlinedStep(f func()) { f() }
 
 // Reserve makes room for n values in all, and holds it until [Pool.Trim]. On
 // [ErrLimit], [ErrOutOfMemory] or [ErrInvalidSize] it adds no room.
 func (p *Pool[T]) Reserve(n int) error {
-	h, err := p.openHead("Reserve")
-	if err != nil {
+	if err := p.refusal("Reserve"); err != nil {
 		return err
 	}
 	if n < 0 {
 		return failed("Reserve", p.subject, ErrInvalidSize)
 	}
-	if st := cHeadReserve(h, uintptr(n)); st != statusOK {
-		return failed("Reserve", p.subject, st.err())
+	if status := cPoolReserve(p.head, uintptr(n)); status != hot.OK {
+		return failed("Reserve", p.subject, errorOf(status))
 	}
 	return nil
 }
 
 // Trim gives every empty block back to the system, and ends a reservation. It
 // panics with [ErrClosed].
-func (p *Pool[T]) Trim() { cHeadTrim(p.mustOpenHead("Trim")) }
+func (p *Pool[T]) Trim() { p.trim() }
 
 // Len returns the number of values whose slots are in use: 0 once closed.
 func (p *Pool[T]) Len() int {
-	h := p.head
-	if h == nil || h.mode&modeShared != 0 {
-		return p.Stats().Live
+	if p.head == nil || p.shared || instrument.Watched {
+		return p.stats().Live
 	}
 	p.raceUse()
-	if h.recent != nil {
-		return int(h.used) - 1
-	}
-	return int(h.used)
+	return p.head.Len()
 }
 
 // Cap returns the number of slots in blocks that are in use or reserved; spares
-// do not count. In a shared pool it first empties every thread's cache.
+// do not count. It first takes back the free slots that are kept at hand.
 func (p *Pool[T]) Cap() int {
-	p.raceUse()
-	if p.head == nil {
+	if p.raceUse(); p.head == nil {
 		return 0
 	}
-	return int(cHeadCapacity(p.head))
+	return int(cPoolCapacity(p.head))
 }
 
 // Stats returns the pool's statistics: zeros once closed.
-func (p *Pool[T]) Stats() Stats {
-	p.raceUse()
-	if p.head == nil {
-		return Stats{}
+func (p *Pool[T]) Stats() Stats { return p.stats() }
+
+// All yields a borrowed Ref to each live value, block by block in address order.
+// The loop may call New and Release: a value that dies before its turn is not
+// visited, and one made meanwhile may or may not be. Iterating over a closed
+// pool panics with [ErrClosed].
+//
+// In a shared pool, others may go on working. Each value is retained for its
+// turn, and one that lives through the whole loop is visited exactly once. One
+// that another goroutine has only just made is still the default.
+func (p *Pool[T]) All() iter.Seq[Ref[T]] {
+	return func(yield func(Ref[T]) bool) {
+		p.mustBeOpen("All")
+		if p.shared {
+			var at hot.Cursor
+			p.lendEach("All", (*T)(nil), func() hot.Ref { return cCursorRetainNext(p.head, &at) },
+				func(r hot.Ref) bool { return yield(Ref[T]{ref: r}) })
+			return
+		}
+		p.head.Slots(func(r hot.Ref, header hot.Header) bool {
+			if !header.IsLive() {
+				return true
+			}
+			more := yield(Ref[T]{ref: r})
+			if more && p.head == nil {
+				p.mustBeOpen("All")
+			}
+			return more
+		})
 	}
-	return cHeadStats(p.head)
 }
 
 // Close runs the Drop of every live value once, then frees the pool's memory.
-// Meanwhile Get works, New fails and Release does nothing, so trees, cycles and
-// pools that refer to each other close in any order.
+// Meanwhile Get works, New fails and Release does nothing, so trees and cycles need
+// no order. A Drop may release a value of a pool that is already closed, but not
+// read it: close the owners' pool before that of what they own.
 //
 // A second Close does nothing. While one of the pool's Drops runs, Close returns
 // [ErrReentrant]. No other goroutine or thread may be using the pool, shared or not.
-func (p *Pool[T]) Close() error {
-	h := p.head
-	if open, err := p.mayClose(h != nil); !open {
-		return err
-	}
-	var doomed *head
-	if p.drop != nil {
-		doomed = h
-		cHeadDoom(h)
-	}
-	p.close(doomed, func() {
-		p.head = nil
-		cHeadFree(h)
-	})
-	return nil
-}
+func (p *Pool[T]) Close() error { return p.close(p.drop != nil) }

@@ -1,6 +1,11 @@
 package dima
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/typeinfo"
+)
 
 // Running out is returned by constructors, Reserve, NewSlice and the Try
 // functions; the others panic with it. The allocator is unchanged and usable.
@@ -24,9 +29,9 @@ var (
 	// ErrClosed means an allocator that is closed, closing, or the zero value.
 	ErrClosed = errors.New("closed, or not made by its constructor")
 	// ErrGoPointer means a type that holds a pointer the collector would need to see.
-	ErrGoPointer = errors.New("type holds a Go pointer")
+	ErrGoPointer = typeinfo.ErrGoPointer
 	// ErrNeedsDrop means a type without a Drop whose fields need one.
-	ErrNeedsDrop = errors.New("type needs a Drop")
+	ErrNeedsDrop = typeinfo.ErrNeedsDrop
 	// ErrOwnedDefault means a Default that holds a Ref, Slice or Handle, of which
 	// every new value would be an uncounted copy.
 	ErrOwnedDefault = errors.New("default holds an owned reference")
@@ -38,20 +43,19 @@ var (
 	ErrCountOverflow = errors.New("count overflow")
 	// ErrReentrant means a call that a Drop may not make on its own allocator.
 	ErrReentrant = errors.New("called while the allocator runs a Drop")
-	// ErrForeignPointer means a pointer that is not to one of the allocator's values.
+	// ErrForeignPointer means a pointer, array or stack that is not one of the allocator's own.
 	ErrForeignPointer = errors.New("foreign pointer")
+	// ErrOtherOwners means growing or shrinking an array that has more than one reference.
+	ErrOtherOwners = errors.New("the array has other owners")
+	// ErrHasDrop means [Append] of a type with a Drop, whose moved copies would drop twice.
+	ErrHasDrop = errors.New("type has a Drop")
 	// ErrCloseHalf means Close on one half of a DoubleEndedStack.
 	ErrCloseHalf = errors.New("half of a double-ended stack: close the whole")
 )
 
-// Only constructors return these.
-var (
-	// ErrLibrary means that a build without cgo could not load the C library.
-	ErrLibrary = errors.New("cannot load the C library")
-	// ErrUnsupported means that the system refuses membarrier(2), which shared
-	// pools and heaps need on x86 Linux.
-	ErrUnsupported = errors.New("sharing needs membarrier(2): Linux 4.14 or later, and no filter against it")
-)
+// ErrLibrary means that a build without cgo could not load the C library. Only
+// constructors return it.
+var ErrLibrary = errors.New("cannot load the C library")
 
 // An opError says which operation failed, and on what.
 type opError struct {
@@ -68,11 +72,11 @@ func (e *opError) Unwrap() error { return e.err }
 func failed(op, subject string, err error) error { return &opError{op, subject, err} }
 
 var statusErrors = [...]error{
-	statusNoMemory:    ErrOutOfMemory,
-	statusLimit:       ErrLimit,
-	statusFull:        ErrStackFull,
-	statusInvalid:     ErrInvalidSize,
-	statusUnsupported: ErrUnsupported,
+	hot.NoMemory: ErrOutOfMemory,
+	hot.Limit:    ErrLimit,
+	hot.Full:     ErrStackFull,
+	hot.Invalid:  ErrInvalidSize,
 }
 
-func (s status) err() error { return statusErrors[s] }
+// errorOf returns nil for OK.
+func errorOf(status hot.Status) error { return statusErrors[status] }

@@ -1,23 +1,29 @@
 package dima
 
 import (
+	"iter"
 	"sync/atomic"
-	"unsafe"
+
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
 )
 
 // HeapOptions configures [NewHeap].
 type HeapOptions struct {
 	// LimitBytes bounds [Stats].HeldBytes. 0 is no limit.
 	LimitBytes int
+	// Unshared gives the heap and its Slices to one goroutine at a time, which
+	// saves the atomic operations.
+	Unshared bool
 }
 
 // A Heap holds counted arrays of any length and element type in C memory, until
-// [Heap.Close]. Any goroutine may use it and its Slices.
+// [Heap.Close]. Unless it is Unshared, any goroutine may use it and its Slices.
 type Heap struct {
 	_ noCopy
-	c *heap // nil once closed
 	owner
-	hasDrops atomic.Bool // whether Close must look at each array
+	hasDrops  atomic.Bool // whether Close must look at each array
+	allocator Allocator
 }
 
 // NewHeap returns an empty heap; nil opts are the defaults.
@@ -25,210 +31,57 @@ func NewHeap(opts *HeapOptions) (*Heap, error) {
 	if opts == nil {
 		opts = new(HeapOptions)
 	}
-	h := &Heap{owner: owner{subject: "a heap", isHeap: true, drop: profiled(dropArray)}}
+	h := &Heap{owner: owner{subject: "a heap", drop: dropArray}}
+	h.allocator.heap = h
 	if opts.LimitBytes < 0 {
 		return nil, failed("NewHeap", h.subject, ErrInvalidSize)
 	}
-	table, err := startTable()
+	options := hot.HeapOptions{LimitBytes: uintptr(opts.LimitBytes), Backing: instrument.Backing, Unshared: opts.Unshared}
+	err := h.open(!opts.Unshared, func(host *hot.Host) (*hot.Account, hot.Status) {
+		var status hot.Status
+		if h.heap, status = cHeapCreate(&options, host); status != hot.OK {
+			return nil, status
+		}
+		return h.heap.Account, status
+	})
 	if err != nil {
 		return nil, failed("NewHeap", h.subject, err)
-	}
-	var st status
-	if h.c, st = cHeapCreate(&heapOptions{uintptr(opts.LimitBytes), testBacking}, h.register(true, table)); st != statusOK {
-		h.handle.delete()
-		return nil, failed("NewHeap", h.subject, st.err())
 	}
 	return h, nil
 }
 
 // Stats returns the heap's statistics: zeros once closed.
-func (h *Heap) Stats() Stats {
-	h.raceUse()
-	if h.c == nil {
-		return Stats{}
-	}
-	return cHeapStats(h.c)
-}
+func (h *Heap) Stats() Stats { return h.stats() }
 
 // Trim gives every empty block back to the system. It panics with [ErrClosed].
-func (h *Heap) Trim() {
-	h.raceUse()
-	if h.c == nil || h.closing {
-		panic(h.closedError("Trim"))
+func (h *Heap) Trim() { h.trim() }
+
+// Evacuate makes room for an array of that many bytes in a heap at its limit.
+// Values never move, so their owner must help. It yields the arrays in the emptiest
+// blocks, as bytes whatever their type. The owner releases each, after copying it if
+// the heap has room. Nothing new goes into those blocks meanwhile, and when the loop
+// ends the emptied ones are freed.
+//
+// Each array is borrowed: the loop holds a reference to it for its turn. In a shared
+// heap it may be one that another goroutine has only just made. Evacuate panics with
+// [ErrClosed], and with [ErrInvalidSize] if bytes is negative.
+func (h *Heap) Evacuate(bytes int) iter.Seq[Slice[byte]] {
+	return func(yield func(Slice[byte]) bool) {
+		if h.mustBeOpen("Evacuate"); bytes < 0 {
+			panic(failed("Evacuate", h.subject, ErrInvalidSize))
+		}
+		var at hot.Evacuation
+		cEvacuationBegin(h.heap, uintptr(bytes), &at)
+		defer func() {
+			if h.heap != nil {
+				cEvacuationEnd(h.heap, &at)
+			}
+		}()
+		h.lendEach("Evacuate", (*[]byte)(nil), func() hot.Ref { return cEvacuationRetainNext(h.heap, &at) },
+			func(r hot.Ref) bool { return yield(Slice[byte]{slice: r}) })
 	}
-	cHeapTrim(h.c)
 }
 
 // Close drops the elements of every live array and frees the heap's memory, by
 // the rules of [Pool.Close].
-func (h *Heap) Close() error {
-	if open, err := h.mayClose(h.c != nil); !open {
-		return err
-	}
-	var doomed *head
-	if h.hasDrops.Load() || debug {
-		doomed = cHeapDoom(h.c)
-	}
-	h.close(doomed, func() {
-		cHeapDestroy(h.c)
-		h.c = nil
-	})
-	return nil
-}
-
-// A Slice is a counted reference to an array in a [Heap]. Like a [Ref], it is 64
-// bits with no Go pointer, comparable, and checked. The zero Slice is nil.
-type Slice[T any] struct {
-	_     [0]*T
-	slice ref
-}
-
-// NewSlice returns a reference to n zeroed values, with a count of 1. If *T is a
-// [Dropper], the last release drops them, last to first.
-//
-// It fails with [ErrLimit], after which a cache can evict and try again, or with
-// [ErrOutOfMemory], [ErrInvalidSize], [ErrGoPointer], [ErrNeedsDrop] or [ErrClosed].
-func NewSlice[T any](h *Heap, n int) (s Slice[T], err error) {
-	inlined(func() {
-		info := keyOf((*T)(nil)).cachedInfo()
-		if info != nil && info.isPlainInHeap && h.c != nil && uint(n) <= shortArray && !watched && !raceEnabled {
-			size := uintptr(n) * unsafe.Sizeof(*new(T))
-			if class := h.c.findClass(size); class != nil && class.mode == modeShared {
-				if s.slice = class.popCached(size); s.slice != 0 {
-					s.slice.slot().initArray(0, size)
-					return
-				}
-			}
-		}
-		s.slice, err = h.newArray((*T)(nil), n)
-	})
-	return
-}
-
-// Get returns the elements, with cap equal to len. They are valid while a
-// reference is held. It returns nil if s is nil, and panics with [ErrStaleRef]
-// if s has been released.
-func (s Slice[T]) Get() (elements []T) {
-	inlinedPart(func() {
-		if s.slice != 0 {
-			found := s.slice.mustFind("Get", (*[]T)(nil))
-			elements = unsafe.Slice((*T)(found.value()), found.arrayLen(unsafe.Sizeof(*new(T))))
-		}
-	})
-	return
-}
-
-// Retain is [Ref.Retain] for a Slice.
-func (s Slice[T]) Retain() Slice[T] {
-	s.slice.retain((*[]T)(nil))
-	return s
-}
-
-// Release is [Ref.Release] for a Slice.
-func (s Slice[T]) Release() { s.slice.releaseArray((*[]T)(nil)) }
-
-// IsNil reports whether s is the zero Slice. A Slice of length 0 is not nil.
-func (s Slice[T]) IsNil() bool { return s.slice == 0 }
-
-// The word before an array's header holds an index into dropTypes above its size
-// in bytes. An array of zero-size elements is one word, which holds its length.
-
-func (s *slot) arrayWord() *uint64 { return (*uint64)(unsafe.Add(unsafe.Pointer(s), -8)) }
-
-func (s *slot) arraySize() uintptr { return uintptr(*s.arrayWord() % (1 << countBits)) }
-
-func (s *slot) arrayDropIndex() uint64 { return *s.arrayWord() >> countBits }
-
-func (s *slot) arrayLen(elementSize uintptr) uintptr {
-	if elementSize == 0 {
-		return *(*uintptr)(s.value())
-	}
-	return s.arraySize() / elementSize
-}
-
-func (s *slot) initArray(dropIndex uint32, size uintptr) {
-	inlinedPart(func() {
-		*s.arrayWord() = uint64(dropIndex)<<countBits | uint64(size)
-		if size <= 16 && !watched { // the least that a slot holds, and no call
-			*(*[16]byte)(s.value()) = [16]byte{}
-		} else {
-			clear(bytesAt(s.value(), size))
-		}
-		s.publish(slotShared | 1)
-	})
-}
-
-func dropArray(value unsafe.Pointer) {
-	s := slotOf(value)
-	if index := s.arrayDropIndex(); index != 0 {
-		info := dropTypeAt(index)
-		info.dropElements(value, s.arrayLen(info.size))
-	}
-}
-
-// findClass is dima_heap_find_class for the sizes that have a step.
-func (c *heap) findClass(size uintptr) *head {
-	step := (size + 15) / 16
-	if size > fineSizes {
-		step = fineSizes/16 + (size+127)/128
-	}
-	if step >= uintptr(len(c.byStep)) {
-		return nil
-	}
-	return (*head)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&c.byStep[step]))))
-}
-
-func (h *Heap) newArray(witness any, n int) (ref, error) {
-	info := infoOf(witness)
-	h.raceUse()
-	size, ok := info.arraySize(n)
-	switch {
-	case h.c == nil || h.closing:
-		return 0, h.closedError("NewSlice")
-	case info.heapErr != nil:
-		return 0, failed("NewSlice", h.subject, info.heapErr)
-	case !ok:
-		return 0, failed("NewSlice", h.subject, info.lengthError(n))
-	case info.size == 0:
-		size = wordSize
-	}
-
-	var r ref
-	var s *slot
-	class, st := h.c.findClass(size), statusOK
-	if class == nil {
-		class, st = cHeapOpenClass(h.c, size)
-	}
-	if st == statusOK {
-		r, s, st = class.take(size)
-	}
-	if st != statusOK {
-		return 0, failed("NewSlice", h.subject, st.err())
-	}
-	s.initArray(info.dropIndex, size)
-	if info.size == 0 {
-		*(*uintptr)(s.value()) = uintptr(n)
-	}
-	if info.drop != nil && !h.hasDrops.Load() {
-		h.hasDrops.Store(true)
-	}
-	profileAdd(s)
-	return r, nil
-}
-
-func (r ref) releaseArray(witness any) {
-	inlined(func() {
-		if b := r.block(); r.offset() < b.untouched && !watched && !raceEnabled {
-			s := b.slot(r.offset())
-			if header, word := s.header, *s.arrayWord(); r.hasStamp(header) && uint32(header) == slotShared|1 && word < 1<<countBits {
-				if h := b.head; atomic.CompareAndSwapUint64(&s.header, header, header+freeShared) {
-					h.giveShared(r, uintptr(word))
-					return
-				}
-			}
-		}
-		if r != 0 {
-			r.releaseSlowly(witness)
-		}
-	})
-}
+func (h *Heap) Close() error { return h.close(h.hasDrops.Load()) }

@@ -3,6 +3,9 @@ package dima
 import (
 	"fmt"
 	"unsafe"
+
+	"github.com/dima/dima/internal/handles"
+	"github.com/dima/dima/internal/hot"
 )
 
 // CHead returns the pool as a dima_head_t **, in C memory, for dima_allocate,
@@ -13,9 +16,10 @@ import (
 // A last release in C runs the Go Drop on the releasing thread, with the
 // guarantees of [Ref.Release]. If the Drop panics, the pool is made whole, and
 // then the panic unwinds through the C frames to the Go code that called them.
-// On a thread that C started there is none, and the program ends.
+// On a thread that C started there is none, so a panic or Goexit ends the program.
 func (p *Pool[T]) CHead() unsafe.Pointer {
-	return unsafe.Pointer(&p.mustOpenHead("CHead").blocks[0].head)
+	p.mustBeOpen("CHead")
+	return unsafe.Pointer(&p.head.Block(0).Head)
 }
 
 // RefOf returns the Ref of a value that C allocated, or that Get returned. The
@@ -29,20 +33,20 @@ func (p *Pool[T]) RefOf(v *T) Ref[T] {
 	return Ref[T]{ref: p.refAt(uintptr(unsafe.Pointer(v)))}
 }
 
-func (o *owner) refAt(value uintptr) ref {
+func (o *owner) refAt(value uintptr) hot.Ref {
 	o.raceUse()
 	if o.head == nil {
 		panic(o.closedError("RefOf"))
 	}
-	address := value - unsafe.Sizeof(slot{})
-	b, header := cHeadFindSlot(o.head, address)
+	address := value - unsafe.Sizeof(hot.Slot{})
+	b, header := cAccountFindSlot(o.account, address)
 	switch {
 	case b == nil:
 		panic(failed("RefOf", o.subject, fmt.Errorf("%w: not the start of a live value of this pool", ErrForeignPointer)))
-	case header&slotFree != 0:
+	case header.IsFree():
 		panic(failed("RefOf", o.subject, fmt.Errorf("%w: %w: the value is dead", ErrForeignPointer, ErrStaleRef)))
 	}
-	return b.ref(address-uintptr(b.base), header)
+	return b.RefAt(address, header)
 }
 
 // CStack returns the stack as a dima_stack_t *, valid until Close; only Close
@@ -56,9 +60,5 @@ type callee interface{ calledFromC(subject unsafe.Pointer) }
 
 // trampoline is C's only way into Go.
 func trampoline(index uint32, subject unsafe.Pointer) {
-	handleAt(index).value.(callee).calledFromC(subject)
-}
-
-func newHost(handle handleID) *host {
-	return &host{trampoline: cTrampoline(), handle: handle.index(), watched: watched, fills: debug}
+	handles.At(index).(callee).calledFromC(subject)
 }

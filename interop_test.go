@@ -1,6 +1,6 @@
 //go:build cgo && !dima_dynamic
 
-package dima
+package dima_test
 
 import (
 	"runtime"
@@ -9,7 +9,9 @@ import (
 	"testing"
 	"unsafe"
 
+	. "github.com/dima/dima"
 	"github.com/dima/dima/internal/ctest"
+	"github.com/dima/dima/internal/hot"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -67,15 +69,15 @@ func TestCHeadDuringAndAfterClose(t *testing.T) {
 		c.Release(a)
 		assert.Equal(t, 2, drops)
 		assert.Equal(t, 1, kept.Count())
-		require.ErrorIs(t, modelOutcome(func() { p.CHead() }), ErrClosed)
-		require.ErrorIs(t, modelOutcome(func() { p.RefOf(kept.Get()) }), ErrClosed)
+		require.ErrorIs(t, panicOf(func() { p.CHead() }), ErrClosed)
+		require.ErrorIs(t, panicOf(func() { p.RefOf(kept.Get()) }), ErrClosed)
 	})
 }
 
 func TestCStackAfterClose(t *testing.T) {
 	s, _ := cgoStack(t, 8, nil)
 	require.NoError(t, s.Close())
-	require.ErrorIs(t, modelOutcome(func() { s.CStack() }), ErrClosed)
+	require.ErrorIs(t, panicOf(func() { s.CStack() }), ErrClosed)
 }
 
 func TestRefOfRefusesWhatIsNotALiveValue(t *testing.T) {
@@ -86,7 +88,7 @@ func TestRefOfRefusesWhatIsNotALiveValue(t *testing.T) {
 		live, dead := p.New(), c.Allocate()
 		c.Release(dead)
 		// Each word looks like the header of a live value.
-		header := slotOf(unsafe.Pointer(live.Get())).header
+		header := uint64(hot.SlotOf(unsafe.Pointer(live.Get())).Header)
 		*live.Get() = value{header, header, header, header}
 		beside := func(bytes int) *value { return (*value)(unsafe.Add(unsafe.Pointer(live.Get()), bytes)) }
 
@@ -95,12 +97,12 @@ func TestRefOfRefusesWhatIsNotALiveValue(t *testing.T) {
 			"of another pool":  other.New().Get(),
 			"interior":         beside(8),
 			"at the header":    beside(-8),
-			"in a slot unused": beside(10 * int(p.head.stride)),
+			"in a slot unused": beside(10 * 40),
 			"dead":             dead,
 		} {
-			require.ErrorIs(t, modelOutcome(func() { p.RefOf(v) }), ErrForeignPointer, name)
+			require.ErrorIs(t, panicOf(func() { p.RefOf(v) }), ErrForeignPointer, name)
 		}
-		require.ErrorIs(t, modelOutcome(func() { p.RefOf(dead) }), ErrStaleRef)
+		require.ErrorIs(t, panicOf(func() { p.RefOf(dead) }), ErrStaleRef)
 		assert.True(t, p.RefOf(nil).IsNil())
 		assert.Equal(t, live, p.RefOf(live.Get()))
 		assert.Equal(t, 1, live.Count())
@@ -108,7 +110,7 @@ func TestRefOfRefusesWhatIsNotALiveValue(t *testing.T) {
 		freed := live.Get()
 		live.Release()
 		p.Trim()
-		require.ErrorIs(t, modelOutcome(func() { p.RefOf(freed) }), ErrForeignPointer)
+		require.ErrorIs(t, panicOf(func() { p.RefOf(freed) }), ErrForeignPointer)
 	})
 }
 
@@ -161,7 +163,7 @@ func interopReuseDirtySlots[T any](t *testing.T, opts PoolOptions[T]) {
 		for i := range refs {
 			refs[i] = p.New()
 			v := unsafe.Pointer(refs[i].Get())
-			words := unsafe.Slice((*uintptr)(v), unsafe.Sizeof(opts.Default)/wordSize)
+			words := unsafe.Slice((*uintptr)(v), unsafe.Sizeof(opts.Default)/hot.WordSize)
 			require.Zero(t, words[0])
 			*(*unsafe.Pointer)(v) = v // the write barrier reads what was there
 			for j := range words {

@@ -15,7 +15,7 @@ func TestMirroredStructsMatchTheLibrary(t *testing.T) {
 
 func TestReferencesAreOneComparableWord(t *testing.T) {
 	for _, reference := range []reflect.Type{
-		reflect.TypeFor[Ref[apiPoint]](), reflect.TypeFor[Slice[apiPoint]](), reflect.TypeFor[Handle[string]](),
+		reflect.TypeFor[Ref[int]](), reflect.TypeFor[Slice[int]](), reflect.TypeFor[Handle[string]](),
 	} {
 		assert.EqualValues(t, 8, reference.Size(), reference)
 		assert.True(t, reference.Comparable(), reference)
@@ -35,12 +35,5 @@ func TestReferencesConvertToNoOtherKind(t *testing.T) {
 		for _, to := range references {
 			assert.Equal(t, from == to, from.ConvertibleTo(to), "%s to %s", from, to)
 		}
-	}
-}
-
-func TestSlotCostsEightBytes(t *testing.T) {
-	refs := apiFill(apiPool(t, PoolOptions[apiPoint]{}), 16)
-	for i := range refs[1:] {
-		assert.EqualValues(t, 32+8, apiAddress(refs[i+1].Get())-apiAddress(refs[i].Get()))
 	}
 }

@@ -2,64 +2,76 @@ package dima
 
 import (
 	"runtime"
+	"sync/atomic"
 	"unsafe"
+
+	"github.com/dima/dima/internal/handles"
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
+	"github.com/dima/dima/internal/typeinfo"
 )
 
-// An owner is the Go side of a pool or heap. Its blocks find it through the
-// handle table, which also keeps it alive until it is closed.
+// An owner is what the Go sides of a pool and of a heap have in common. Its blocks
+// find it through the handle table, which also keeps it alive until it is closed.
 type owner struct {
-	head       *head        // a pool's; nil once closed
-	defaults   defaultValue // a pool's
-	drop       dropFunc
-	dropping   uintptr    // the slot whose Drop is running, if not shared
-	lanes      []dropLane // if shared
-	hasOwnDrop bool       // a pool's, besides the one that dima_debug adds
-	isHeap     bool
-	shared     bool
-	closing    bool
-	handle     handleID
-	subject    string // in errors
-	race       raceToken
+	head    *hot.Head    // a pool's; nil once closed
+	heap    *hot.Heap    // a heap's; nil once closed
+	account *hot.Account // nil once closed
+	birth   hot.Birth
+	drop    typeinfo.DropFunc // nil in a pool without one
+	queue   dropQueue         // if not shared
+	running *runningDrops     // if shared, with a drop
+	cutting atomic.Int32      // calls to Resize that are running Drops
+	shared  bool
+	closing bool
+	handle  handles.ID
+	subject string // in errors
+	race    instrument.Token
 }
 
-func (b *block) goOwner() *owner { return handleAt(b.owner).value.(*owner) }
+func ownerOf(b *hot.Block) *owner { return handles.At(b.Handle).(*owner) }
 
-// register gives o its handle, and returns what C needs to call back.
-func (o *owner) register(shared bool, table *table) *host {
-	o.shared = shared
-	if shared && o.drop != nil {
-		o.lanes = make([]dropLane, runtime.GOMAXPROCS(0))
-	}
-	o.handle = addHandle(o)
-	h := newHost(o.handle)
-	h.table = table
-	h.drops = o.drop != nil && !o.isHeap
-	return h
-}
-
-// sizeOf returns the size of the value in a slot.
-func (o *owner) sizeOf(s *slot) uintptr {
-	if o.isHeap {
-		return s.arraySize()
-	}
-	return o.head.typeSize
-}
-
-// openHead returns the head of a pool that is neither closed nor closing.
-func (o *owner) openHead(op string) (*head, error) {
-	o.raceUse()
-	if o.head == nil || o.closing {
-		return nil, o.closedError(op)
-	}
-	return o.head, nil
-}
-
-func (o *owner) mustOpenHead(op string) *head {
-	h, err := o.openHead(op)
+// open has create make the C side, for the host that calls o back.
+func (o *owner) open(shared bool, create func(*hot.Host) (*hot.Account, hot.Status)) error {
+	table, err := startTable()
 	if err != nil {
+		return err
+	}
+	o.shared, o.birth = shared, hot.BirthIn(shared)
+	if shared && o.drop != nil {
+		o.running = &runningDrops{byProcessor: make([]dropCounter, runtime.GOMAXPROCS(0))}
+	}
+	o.handle = enlist(o)
+	host := hostFor(o.handle)
+	host.Table = table
+	var status hot.Status
+	if o.account, status = create(host); status != hot.OK {
+		delist(o.handle)
+	}
+	return errorOf(status)
+}
+
+// raceUse marks a change, which in a shared pool or heap only Close races with.
+func (o *owner) raceUse() {
+	if o.shared {
+		o.race.Read()
+	} else {
+		o.race.Write()
+	}
+}
+
+// refusal returns an error unless the pool or heap is neither closed nor closing.
+func (o *owner) refusal(op string) error {
+	if o.raceUse(); o.account == nil || o.closing {
+		return o.closedError(op)
+	}
+	return nil
+}
+
+func (o *owner) mustBeOpen(op string) {
+	if err := o.refusal(op); err != nil {
 		panic(err)
 	}
-	return h
 }
 
 func (o *owner) closedError(op string) error {
@@ -69,56 +81,95 @@ func (o *owner) closedError(op string) error {
 	return failed(op, o.subject, ErrClosed)
 }
 
-// isDropping reports whether one of the owner's Drops is running.
-func (o *owner) isDropping() bool {
-	dropping := o.head != nil && o.head.isDraining() || o.closing
-	for i := range o.lanes {
-		lane := &o.lanes[i]
-		lane.Lock()
-		dropping = dropping || lane.drains > 0
-		lane.Unlock()
+func (o *owner) stats() Stats {
+	if o.raceUse(); o.account == nil {
+		return Stats{}
 	}
-	return dropping
+	return Stats(cReadStats(o.account))
 }
 
-// mayClose reports whether Close has work to do, or else what it returns.
-func (o *owner) mayClose(open bool) (bool, error) {
-	o.race.write()
-	switch {
+func (o *owner) trim() {
+	o.mustBeOpen("Trim")
+	cAccountTrim(o.account)
+}
+
+// take returns a slot that is still marked free. bytes is an array's size, or 0 in a pool.
+func take(h *hot.Head, bytes uintptr) (hot.Ref, hot.Status) {
+	r := h.Take(bytes)
+	if r == 0 {
+		c, cacheOwner := h.Lend()
+		if r = cCacheRefill(h, c, cacheOwner, bytes); r < hot.LeastToken {
+			return 0, hot.Status(r)
+		}
+	}
+	return r, hot.OK
+}
+
+// give returns r's slot s, which is marked free.
+func give(h *hot.Head, r hot.Ref, s *hot.Slot, bytes uintptr) {
+	instrument.Died(s.Value())
+	if h.Mode&hot.ModeZero != 0 {
+		clear(hot.BytesAt(s.Value(), h.TypeSize))
+	}
+	if !h.Give(r.Successor(), bytes) {
+		c, cacheOwner := h.Lend()
+		cCacheOverflow(h, c, cacheOwner, bytes, r.Successor())
+	}
+}
+
+// lendEach yields the values that C retains one by one, and releases each after its turn.
+func (o *owner) lendEach(op string, witness any, retainNext func() hot.Ref, yield func(hot.Ref) bool) {
+	for more := true; more; {
+		o.mustBeOpen(op)
+		switch r := retainNext(); r {
+		case hot.Ref(hot.NotLive):
+			return
+		case hot.Ref(hot.Overflow):
+			panic(failed(op, o.subject, ErrCountOverflow))
+		default:
+			func() {
+				defer release(r, witness)
+				more = yield(r)
+			}()
+		}
+	}
+}
+
+// close runs the Drop of every live value if there are any Drops, and frees the memory.
+func (o *owner) close(hasDrops bool) error {
+	switch o.race.Write(); {
 	case o.subject == "":
-		return false, o.closedError("Close")
-	case open && o.isDropping():
-		return false, failed("Close", o.subject, ErrReentrant)
+		return o.closedError("Close")
+	case o.account == nil:
+		return nil
+	case o.closing || o.queue.running != 0 || o.running.any() || o.cutting.Load() != 0:
+		return failed("Close", o.subject, ErrReentrant)
 	}
-	return open, nil
-}
-
-// close runs the Drop of every value in the list of doomed heads, then free.
-func (o *owner) close(doomed *head, free func()) {
 	o.closing = true
-	at := cursor{offset: firstOffset}
+	var head *hot.Head
+	if hasDrops || instrument.Debug {
+		head = cAccountMarkAllDying(o.account)
+	}
+	var at hot.Walk
 	finish(func() {
-		for ; doomed != nil; doomed, at.index = doomed.next, 0 {
-			for ; at.index < doomed.blockCount; at.index, at.offset = at.index+1, firstOffset {
-				for b := doomed.blocks[at.index]; at.offset < b.untouched; {
-					s := b.slot(at.offset)
-					at.offset += doomed.stride
-					if s.header&slotDying != 0 {
-						raceLastRelease(s)
-						o.drop(s.value())
-					}
+		for ; head != nil; head, at = head.Next, (hot.Walk{}) {
+			for s := at.NextDying(head); s != nil; s = at.NextDying(head) {
+				instrument.LastRelease(s.Value())
+				if instrument.Died(s.Value()); hasDrops {
+					o.drop(s.Value())
 				}
 			}
 		}
-		free()
-		o.closing = false
-		o.handle.delete()
+		cAccountDestroy(o.account)
+		o.head, o.heap, o.account, o.closing = nil, nil, nil, false
+		delist(o.handle)
 	})
+	return nil
 }
 
 // calledFromC finishes a last release that C began.
 func (o *owner) calledFromC(subject unsafe.Pointer) {
-	s := (*slot)(subject)
-	raceLastRelease(s)
-	o.dropDying(o.head.refOf(s))
+	s := (*hot.Slot)(subject)
+	instrument.LastRelease(s.Value())
+	o.dropDying(o.head.RefOf(s))
 }

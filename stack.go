@@ -3,6 +3,11 @@ package dima
 import (
 	"fmt"
 	"unsafe"
+
+	"github.com/dima/dima/internal/handles"
+	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
+	"github.com/dima/dima/internal/typeinfo"
 )
 
 // StackOptions configures [NewStack] and [NewDoubleEndedStack].
@@ -20,24 +25,20 @@ type StackOptions struct {
 // with [ErrReentrant]. Once it is closed they are refused with [ErrClosed].
 type Stack struct {
 	_       noCopy
-	profile stackProfile
-	race    raceToken
-	c       *stack // nil once closed
+	profile instrument.StackProfile
+	race    instrument.Token
+	c       *hot.Stack // nil once closed
 	isHalf  bool
-	handle  handleID
+	lender  *StackPool // that made it, if one did
+	handle  handles.ID
 	subject string // in errors
 }
 
 // A Marker is a place that its stack can roll back to, any number of times.
-type Marker struct {
-	stackID uint64
-	epoch   uint64
-	offset  uintptr
-	drops   uintptr
-}
+type Marker struct{ at hot.Marker }
 
 // Offset returns the index of the first byte that was unused when m was taken.
-func (m Marker) Offset() int { return int(m.offset) }
+func (m Marker) Offset() int { return int(m.at.Offset) }
 
 // NewStack returns an empty stack of capacity bytes; nil opts make it fixed-size.
 // A value takes its size and padding, and 16 bytes more if it has a Drop.
@@ -66,13 +67,13 @@ func (s *Stack) open(capacity int, opts StackOptions) error {
 	if err := loadLibrary(); err != nil {
 		return err
 	}
-	s.handle = addHandle(s)
-	options := stackOptions{uintptr(capacity), uintptr(opts.LimitBytes), testBacking, opts.Grow}
-	var st status
-	if s.c, st = cStackCreate(&options, newHost(s.handle)); st != statusOK {
-		s.handle.delete()
+	s.handle = enlist(s)
+	options := hot.StackOptions{Capacity: uintptr(capacity), LimitBytes: uintptr(opts.LimitBytes), Backing: instrument.Backing, Grow: opts.Grow}
+	var status hot.Status
+	if s.c, status = cStackCreate(&options, hostFor(s.handle)); status != hot.OK {
+		delist(s.handle)
 	}
-	return st.err()
+	return errorOf(status)
 }
 
 func (s *Stack) failed(op string, err error) error {
@@ -84,25 +85,25 @@ func (s *Stack) failed(op string, err error) error {
 
 // refusal returns why the stack cannot change now, or nil.
 func (s *Stack) refusal() error {
-	s.race.write()
+	s.race.Write()
 	switch {
 	case s.c == nil:
 		return ErrClosed
-	case s.c.rollingBack:
+	case s.c.RollingBack:
 		return ErrReentrant
 	}
 	return nil
 }
 
-func (s *Stack) mustBeOpen(op string) *stack {
-	s.race.write()
+func (s *Stack) mustBeOpen(op string) *hot.Stack {
+	s.race.Write()
 	if s.c == nil {
 		panic(s.failed(op, ErrClosed))
 	}
 	return s.c
 }
 
-func (s *Stack) mustBeIdle(op string) *stack {
+func (s *Stack) mustBeIdle(op string) *hot.Stack {
 	if err := s.refusal(); err != nil {
 		panic(s.failed(op, err))
 	}
@@ -110,31 +111,31 @@ func (s *Stack) mustBeIdle(op string) *stack {
 }
 
 // Marker returns the current top.
-func (s *Stack) Marker() Marker { return s.mustBeOpen("Marker").marker() }
+func (s *Stack) Marker() Marker { return Marker{s.mustBeOpen("Marker").Marker()} }
 
 // ResetTo drops every value above m, newest first. If m is from another stack,
 // or an earlier reset went below it, ResetTo panics with [ErrBadMarker] and
 // changes nothing. Noting which markers are void can take 16 bytes from malloc,
 // so it can also panic with [ErrOutOfMemory], as can [Stack.Scope] before it runs f.
 func (s *Stack) ResetTo(m Marker) {
-	if !s.mustBeIdle("ResetTo").accepts(m) {
-		panic(s.failed("ResetTo", fmt.Errorf("%w: offset %d is another stack's, or a reset went below it", ErrBadMarker, m.offset)))
+	if !s.mustBeIdle("ResetTo").Accepts(m.at) {
+		panic(s.failed("ResetTo", fmt.Errorf("%w: offset %d is another stack's, or a reset went below it", ErrBadMarker, m.Offset())))
 	}
-	s.makeRoomForCut("ResetTo", m)
-	s.rollBack(m)
+	s.makeRoomInLog("ResetTo", m.at)
+	s.rollBack(m.at)
 }
 
 // Reset drops every value, newest first.
 func (s *Stack) Reset() {
 	s.mustBeIdle("Reset")
-	s.rollBack(Marker{})
+	s.rollBack(hot.Marker{})
 }
 
 // Scope runs f, then rolls back what f allocated, on a panic too. If f itself
 // reset the stack to below where it began, Scope leaves the stack as f did.
 func (s *Stack) Scope(f func()) {
-	m := s.mustBeIdle("Scope").marker()
-	s.makeRoomForCut("Scope", m) // now, so that leaving cannot fail
+	m := s.mustBeIdle("Scope").Marker()
+	s.makeRoomInLog("Scope", m) // now, so that leaving cannot fail
 	returned := false
 	defer func() {
 		if !returned {
@@ -146,15 +147,15 @@ func (s *Stack) Scope(f func()) {
 	s.leaveScope(m)
 }
 
-func (s *Stack) leaveScope(m Marker) {
-	if s.refusal() == nil && s.c.accepts(m) {
+func (s *Stack) leaveScope(m hot.Marker) {
+	if s.refusal() == nil && s.c.Accepts(m) {
 		s.rollBack(m)
 	}
 }
 
 // unwindScope leaves a scope whose function panicked or called Goexit. That
 // panic is the first, so it goes on in place of any from a Drop.
-func (s *Stack) unwindScope(m Marker, firstPanic any) {
+func (s *Stack) unwindScope(m hot.Marker, firstPanic any) {
 	left := false
 	resume(func() {
 		if !left {
@@ -164,72 +165,64 @@ func (s *Stack) unwindScope(m Marker, firstPanic any) {
 	}, firstPanic)
 }
 
-func (s *Stack) makeRoomForCut(op string, m Marker) {
-	if !s.c.hasRoomForCut(m.offset) && !cStackGrowCuts(s.c) {
+func (s *Stack) makeRoomInLog(op string, m hot.Marker) {
+	if !s.c.CanLogReset(m.Offset) && !cResetLogGrow(s.c) {
 		panic(s.failed(op, ErrOutOfMemory))
 	}
 }
 
 // rollBack goes down to a marker that the idle stack accepts and has room to note.
-func (s *Stack) rollBack(m Marker) {
+func (s *Stack) rollBack(m hot.Marker) {
 	c := s.c
-	s.profile.removeFrom(m.offset)
-	if c.drops != m.drops {
-		c.dropAndRewind(m)
-	} else {
-		c.rewind(m.offset)
+	s.profile.RemoveFrom(m.Offset)
+	if c.Drops == m.Drops {
+		rewind(c, m.Offset)
+		return
+	}
+	c.BeginRollBack()
+	finish(func() {
+		dropDownTo(c, m.Drops)
+		c.EndRollBack()
+		rewind(c, m.Offset)
+	})
+}
+
+func rewind(c *hot.Stack, offset uintptr) {
+	if !c.Rewind(offset) {
+		cStackLowerTop(c, offset)
 	}
 }
 
-func (c *stack) dropAndRewind(m Marker) {
-	c.beginRollBack()
-	defer func() {
-		if c.rollingBack {
-			resume(func() { c.finishRollBack(m) }, recover())
-		}
-	}()
-	c.finishRollBack(m)
-}
-
-func (c *stack) beginRollBack() { c.rollingBack, c.limit = true, 0 }
-
-func (c *stack) finishRollBack(m Marker) {
-	c.dropDownTo(m.drops)
-	c.rollingBack, c.limit = false, c.openLimit
-	c.rewind(m.offset)
-}
-
-func (c *stack) dropDownTo(drops uintptr) {
-	for c.drops != drops {
-		record := c.popRecord()
-		if record.previous&recordGo == 0 {
+func dropDownTo(c *hot.Stack, drops uintptr) {
+	for c.Drops != drops {
+		record := c.PopRecord()
+		if !record.IsGo() {
 			cRecordRun(record)
 			continue
 		}
-		info := dropTypeAt(record.action >> countBits)
-		value := unsafe.Add(unsafe.Pointer(record), unsafe.Sizeof(*record))
-		if count := uintptr(record.action % (1 << countBits)); count == 1 {
-			info.drop(value)
+		first, dropIndex, count := record.Values()
+		if info := typeinfo.At(dropIndex); count == 1 {
+			info.Drop(first)
 		} else {
-			info.dropElements(value, count)
+			dropElements(info.Drop, first, info.Size, count)
 		}
 	}
 }
 
 // calledFromC finishes a roll-back that C began.
-func (s *Stack) calledFromC(subject unsafe.Pointer) { s.rollBack(*(*Marker)(subject)) }
+func (s *Stack) calledFromC(subject unsafe.Pointer) { s.rollBack(*(*hot.Marker)(subject)) }
 
 // Len returns the bytes in use: 0 once closed.
 func (s *Stack) Len() int {
-	if s.race.read(); s.c == nil {
+	if s.race.Read(); s.c == nil {
 		return 0
 	}
-	return int(s.c.used())
+	return int(s.c.Used())
 }
 
 // Cap returns the bytes held, in all segments: 0 once closed.
 func (s *Stack) Cap() int {
-	if s.race.read(); s.c == nil {
+	if s.race.Read(); s.c == nil {
 		return 0
 	}
 	return int(cStackCapacity(s.c))
@@ -263,14 +256,14 @@ func closeStacks(stacks ...*Stack) error {
 	}
 	finish(func() {
 		for _, s := range stacks {
-			s.c.beginRollBack()
-			s.c.dropDownTo(0)
+			s.c.BeginRollBack()
+			dropDownTo(s.c, 0)
 		}
 		for _, s := range stacks {
-			s.profile.removeFrom(0)
+			s.profile.RemoveFrom(0)
 			cStackFree(s.c)
 			s.c = nil
-			s.handle.delete()
+			delist(s.handle)
 		}
 	})
 	return nil

@@ -1,16 +1,13 @@
 package dima
 
-import (
-	"sync/atomic"
-	"unsafe"
-)
+import "github.com/dima/dima/internal/hot"
 
 // A Weak names a value in a [Pool] without keeping it alive. It is exact: it
 // never upgrades to a later value in the same slot. Copy it freely, store it in
 // C memory, and never release it. The zero Weak names nothing.
 type Weak[T any] struct {
 	_      [0]*T
-	target uint64 // a ref, but not an owned one
+	target uint64 // a Ref, but not an owned one
 	serial uint64
 }
 
@@ -21,56 +18,50 @@ func (r Ref[T]) Weak() Weak[T] {
 	if r.ref == 0 {
 		return Weak[T]{}
 	}
-	return Weak[T]{target: uint64(r.ref), serial: r.ref.serial((*T)(nil))}
+	return Weak[T]{target: uint64(r.ref), serial: serialOf(r.ref, (*T)(nil))}
 }
 
 // Upgrade returns a new reference, which the caller must release, or false if
 // the value is dying or dead or its pool is closed.
 func (w Weak[T]) Upgrade() (Ref[T], bool) {
-	r := ref(w.target)
-	switch result := r.upgrade(w.serial); result {
-	case retained:
+	r := hot.Ref(w.target)
+	switch outcome := upgrade(r, w.serial); outcome {
+	case hot.Done:
 		return Ref[T]{ref: r}, true
-	case overflow:
-		panic(r.retainError(result, "Upgrade", (*T)(nil)))
+	case hot.Overflow:
+		panic(retainError(r, outcome, "Upgrade", (*T)(nil)))
 	default:
 		return Ref[T]{}, false
 	}
 }
 
-func (b *block) serialAt(offset uintptr) uint64 {
-	index := uint32(offset) / uint32(min(b.head.stride, 1<<31))
-	return *(*uint64)(unsafe.Add(unsafe.Pointer(b.serials), uintptr(index)*8))
-}
-
-func (r ref) serial(witness any) uint64 {
-	b, s := r.block(), r.find()
-	if s == nil || !headerIsLive(s.header) {
-		panic(r.stale("Weak", witness))
+func serialOf(r hot.Ref, witness any) uint64 {
+	b, s := r.Block(), r.Find()
+	if s == nil || !s.Header.IsLive() {
+		panic(stale(r, "Weak", witness))
 	}
-	raceUse(b)
-	if atomic.LoadUint64(&s.header)&slotWeak != 0 {
-		return b.serialAt(r.offset())
+	raceWrite(b)
+	if s.Load().HasWeak() {
+		return b.Serial(r)
 	}
-	serial := cSlotSerial(b.head, b, s)
+	serial := cSlotSerial(b, s)
 	if serial == 0 {
-		panic(failed("Weak", b.goOwner().subject, ErrOutOfMemory))
+		panic(failed("Weak", ownerOf(b).subject, ErrOutOfMemory))
 	}
 	return serial
 }
 
-func (r ref) upgrade(serial uint64) retainResult {
-	b := r.block()
-	if serial == 0 || serial <= atomic.LoadUint64(&b.deadSerials) {
-		return notLive
+func upgrade(r hot.Ref, serial uint64) hot.Outcome {
+	if serial == 0 || r.Block().HasFreed(serial) {
+		return hot.NotLive
 	}
-	if b.shared { // another thread may be freeing the block
-		return cSerialUpgrade(b, r.offset(), serial)
+	b := r.Block()
+	if b.Shared { // another thread may be freeing the block
+		return cSerialUpgrade(b, r.Offset(), serial)
 	}
-	raceUse(b)
-	s := r.slot()
-	if s.header&slotWeak == 0 || b.serialAt(r.offset()) != serial {
-		return notLive
+	raceWrite(b)
+	if !b.Covers(r) || !b.Slot(r).Header.HasWeak() || b.Serial(r) != serial {
+		return hot.NotLive
 	}
-	return r.tryRetain(s)
+	return b.Slot(r).TryRetain(r)
 }

@@ -2,7 +2,7 @@
  *
  * Running out of memory returns NULL, false or a status, and changes nothing.
  * Misuse that the library can see aborts with a message, under NDEBUG too.
- * A stack, and a head that is not shared, belongs to one thread at a time. */
+ * A stack, and a head or heap that is not shared, belongs to one thread at a time. */
 #ifndef DIMA_H
 #define DIMA_H
 
@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 #define DIMA_VERSION_MAJOR 0
-#define DIMA_VERSION_MINOR 1
+#define DIMA_VERSION_MINOR 2
 #define DIMA_VERSION_PATCH 0
 #define DIMA_VERSION (DIMA_VERSION_MAJOR * 10000 + DIMA_VERSION_MINOR * 100 + DIMA_VERSION_PATCH)
 
@@ -35,7 +35,6 @@ typedef enum dima_status_t {
     DIMA_LIMIT,       /* limit_bytes, or a limit of the library, was reached */
     DIMA_FULL,        /* a fixed-size stack has no room */
     DIMA_INVALID,     /* an impossible size or alignment */
-    DIMA_UNSUPPORTED, /* sharing needs membarrier(2), which this system refuses */
 } dima_status_t;
 
 /* Where an allocator gets its memory, bookkeeping included. `allocate` returns
@@ -79,7 +78,7 @@ typedef struct dima_head_options_t {
     size_t type_size;              /* may be 0 */
     size_t align;                  /* a power of two; 0: as the size allows, up to 16 */
     size_t limit_bytes;            /* 0: none */
-    size_t spare_bytes;            /* empty blocks kept; 0: 4 MiB; DIMA_NO_SPARE: none */
+    size_t spare_bytes;            /* empty blocks kept; 0: 4 MiB, or what swings need; DIMA_NO_SPARE: none */
     dima_head_drop_fn drop;        /* NULL: none */
     void *context;                 /* passed to drop */
     const dima_backing_t *backing; /* NULL: malloc */
@@ -132,7 +131,10 @@ dima_stats_t dima_head_stats(dima_head_t *head);
 
 /* Whether `value` is a live value of any head or heap. Safe for any pointer: it
  * searches every block in the process, so keep it out of hot loops. */
-bool dima_is_valid(const void *value) __attribute__((pure));
+bool dima_is_valid(const void *value);
+
+/* The references to a live value or array; 0 for NULL or a dying one. Aborts on a dead one. */
+size_t dima_get_ref_count(const void *value);
 
 /* Lends each live value to `visit`, block by block in address order, until it
  * returns false. `visit` may allocate and release, but not destroy the head;
@@ -157,13 +159,14 @@ bool dima_weak_create(dima_head_t *head, void *value, dima_weak_t *weak);
 /* The value, with a new reference that the caller owns, or NULL if it has died. */
 void *dima_weak_upgrade(const dima_weak_t *weak);
 
-/* Heaps: counted byte arrays of any length, for any thread. */
+/* Heaps: counted byte arrays of any length. */
 
 typedef struct dima_heap_t dima_heap_t;
 
 typedef struct dima_heap_options_t {
     size_t limit_bytes;            /* 0: none */
     const dima_backing_t *backing; /* NULL: malloc */
+    bool unshared;                 /* one thread at a time, and no atomics */
 } dima_heap_options_t;
 
 /* Stores a new heap in *heap_ref, or NULL on failure. The caller destroys it.
@@ -178,12 +181,28 @@ void dima_heap_destroy(dima_heap_t *heap);
  * dima_retain adds more. NULL when memory or the limit runs out. */
 void *dima_heap_allocate(dima_heap_t *heap, size_t size);
 
+/* dima_heap_allocate that does not clear the bytes, for malloc hooks. */
+void *dima_heap_allocate_uninit(dima_heap_t *heap, size_t size);
+
+/* Consumes `array`, which may be NULL, and returns its successor of `size` bytes:
+ * in place if there is room. New bytes are zero, and growing in small steps takes
+ * amortised constant time for each. NULL, with nothing changed, when memory or the
+ * limit runs out; shrinking never fails. Aborts on a dead array, the wrong heap,
+ * or an array with more than one reference. */
+void *dima_heap_reallocate(dima_heap_t *heap, void *array, size_t size);
+
 /* Gives up a reference. Does nothing for NULL. Aborts on a dead array or the
  * wrong heap. */
 void dima_heap_release(dima_heap_t *heap, void *array);
 
-/* The size that a live array was allocated with. */
+/* The size that a live array was last given. */
 size_t dima_heap_array_size(const void *array);
+
+/* Makes room for an array of `bytes` in a heap at its limit. It lends `visit` the
+ * arrays of the emptiest blocks, each retained for its call, until that returns
+ * false. `visit` releases each, after copying it if the heap has room. Nothing new
+ * goes into those blocks meanwhile, and at the end the emptied ones are freed. */
+void dima_heap_evacuate(dima_heap_t *heap, size_t bytes, dima_visit_fn visit, void *context);
 
 /* Gives every empty block back to the system. */
 void dima_heap_trim(dima_heap_t *heap);
@@ -229,6 +248,9 @@ void dima_stack_destroy(dima_stack_t *stack);
  * `drop` costs 16 bytes more; it may be NULL. Returns NULL when full. Aborts
  * unless `align` is a power of two. */
 DIMA_INLINE void *dima_stack_alloc(dima_stack_t *stack, size_t size, size_t align, dima_drop_fn drop);
+
+/* dima_stack_alloc with no drop, that does not clear the bytes. */
+DIMA_INLINE void *dima_stack_alloc_uninit(dima_stack_t *stack, size_t size, size_t align);
 
 /* The current top. Never fails. */
 DIMA_INLINE dima_marker_t dima_stack_marker(dima_stack_t *stack);

@@ -21,7 +21,7 @@ dima_status_t dima_double_ended_create_with(const dima_stack_options_t *options,
         status = dima_stack_create_with(&half, &chunks.resident);
     }
     if (status == DIMA_OK) {
-        *pair_ref = dima_account_allocate(chunks.temp->account, sizeof(chunks), _Alignof(dima_double_ended_t));
+        *pair_ref = dima_account_allocate(chunks.temp->account, sizeof(chunks));
     }
     if (*pair_ref == NULL) {
         dima_stack_destroy(chunks.temp);

@@ -1,16 +1,14 @@
 /* Finds the block of an address that may be anything, without reading from it. */
 #include "internal.h"
 
-/* The caller holds the account's lock. */
-static dima_block_t *dima_head_search(const dima_head_t *head, uintptr_t slot, uint64_t *header) {
+static dima_block_t *dima_blocks_search(const dima_head_t *head, uintptr_t slot, uint64_t *header) {
     /* The later blocks are the larger. */
     for (size_t index = head->block_count; index-- > 0;) {
-        dima_block_t *block = head->blocks[index];
+        dima_block_t *block = dima_block_at(head, index);
         size_t offset = slot - (uintptr_t)block->base;
         size_t from_first = offset - DIMA_FIRST_OFFSET;
-        if (block->memory != NULL && from_first < block->capacity * head->stride && from_first % head->stride == 0) {
-            *header = offset < DIMA_PEEK(block->untouched) ? DIMA_PEEK(dima_block_slot(block, offset)->header)
-                                                           : DIMA_SLOT_FREE;
+        if (block->bytes != 0 && from_first < block->capacity * head->stride && from_first % head->stride == 0) {
+            *header = offset < block->untouched ? DIMA_PEEK(dima_block_slot(block, offset)->header) : DIMA_SLOT_FREE;
             return block;
         }
     }
@@ -18,21 +16,20 @@ static dima_block_t *dima_head_search(const dima_head_t *head, uintptr_t slot, u
 }
 
 /* Stores the slot's header if it finds the slot, else returns NULL. */
-dima_block_t *dima_head_find_slot(dima_head_t *head, uintptr_t slot, uint64_t *header) {
-    dima_lock_acquire(&head->account->lock);
-    dima_block_t *block = dima_head_search(head, slot, header);
-    dima_lock_release(&head->account->lock);
+dima_block_t *dima_account_find_slot(dima_account_t *account, uintptr_t slot, uint64_t *header) {
+    dima_block_t *block = NULL;
+    dima_lock_acquire(&account->lock);
+    for (const dima_head_t *head = account->heads; head != NULL && block == NULL; head = head->next) {
+        block = dima_blocks_search(head, slot, header);
+    }
+    dima_lock_release(&account->lock);
     return block;
 }
 
 dima_block_t *dima_process_find_slot(uintptr_t slot, uint64_t *header) {
     dima_block_t *block = NULL;
     for (dima_account_t *account = dima_accounts_lock(); account != NULL && block == NULL; account = account->next) {
-        dima_lock_acquire(&account->lock);
-        for (const dima_head_t *head = account->heads; head != NULL && block == NULL; head = head->next) {
-            block = dima_head_search(head, slot, header);
-        }
-        dima_lock_release(&account->lock);
+        block = dima_account_find_slot(account, slot, header);
     }
     dima_accounts_unlock();
     return block;

@@ -1,14 +1,6 @@
 /* Stacks: creation, markers, roll-backs and drop records. */
 #include "internal.h"
 
-/* The first cuts lie right after the stack, so a full reset never needs memory. */
-#define DIMA_FIRST_CUTS 8
-#define DIMA_STACK_BYTES (sizeof(dima_stack_t) + DIMA_FIRST_CUTS * sizeof(dima_cut_t))
-
-static dima_cut_t *dima_stack_first_cuts(dima_stack_t *stack) {
-    return (dima_cut_t *)(void *)(stack + 1);
-}
-
 dima_status_t dima_stack_create_hosted(const dima_stack_options_t *options, const dima_host_t *host,
                                        dima_stack_t **stack_ref) {
     static uint64_t stacks_made __attribute__((aligned(8)));
@@ -19,35 +11,33 @@ dima_status_t dima_stack_create_hosted(const dima_stack_options_t *options, cons
     if (options->limit_bytes != 0 && options->capacity > options->limit_bytes) {
         return DIMA_LIMIT;
     }
-    dima_account_t *account = dima_account_open(options->backing, options->limit_bytes);
+    dima_account_t *account = dima_account_create(options->backing, host, options->limit_bytes,
+                                                  sizeof(dima_stack_t) + DIMA_FIRST_RESETS * sizeof(dima_reset_t));
     if (account == NULL) {
         return DIMA_NO_MEMORY;
     }
-    dima_stack_t *stack = dima_account_allocate(account, DIMA_STACK_BYTES, sizeof(uint64_t));
-    if (stack == NULL) {
-        dima_account_close(account);
+    if (options->backing != NULL) { /* nothing is parked, so segments stay until a trim */
+        account->spare_limit = SIZE_MAX;
+    }
+    dima_stack_t *stack = (dima_stack_t *)(void *)(account + 1);
+    dima_memory_clear(stack, sizeof(*stack));
+    stack->id = __atomic_add_fetch(&stacks_made, 1, __ATOMIC_RELAXED);
+    stack->reset_log = dima_first_resets(stack);
+    stack->reset_room = DIMA_FIRST_RESETS;
+    stack->grows = options->grow;
+    stack->account = account;
+    account->stack = stack;
+    if (dima_stack_open_segments(stack, options->capacity) != DIMA_OK) {
+        dima_account_free(account);
         return DIMA_NO_MEMORY;
     }
-    *stack = (dima_stack_t){
-        .id = __atomic_add_fetch(&stacks_made, 1, __ATOMIC_RELAXED),
-        .cuts = dima_stack_first_cuts(stack),
-        .cut_room = DIMA_FIRST_CUTS,
-        .grows = options->grow,
-        .watched = dima_watch_is_wanted(host),
-        .account = account,
-        .host = *host,
-    };
-    dima_status_t status = dima_stack_open_segments(stack, options->capacity);
-    if (status != DIMA_OK) {
-        dima_stack_free(stack);
-        return status;
-    }
+    dima_account_enlist(account, false);
     *stack_ref = stack;
     return DIMA_OK;
 }
 
 dima_status_t dima_stack_create_with(const dima_stack_options_t *options, dima_stack_t **stack_ref) {
-    return dima_stack_create_hosted(options, &(dima_host_t){.trampoline = NULL}, stack_ref);
+    return dima_stack_create_hosted(options, NULL, stack_ref);
 }
 
 dima_stack_t *dima_stack_create(size_t capacity) {
@@ -62,31 +52,25 @@ void dima_stack_require_idle(const dima_stack_t *stack, const char *operation) {
     }
 }
 
-static char *dima_stack_bump_in_segment(dima_stack_t *stack, size_t size, size_t align, size_t lead) {
-    return dima_stack_bump(stack, (uintptr_t)stack->bottom + stack->segment->capacity, size, align, lead);
-}
-
-/* dima_stack_bump that may grow the stack, which is not rolling back. */
-dima_status_t dima_stack_take(dima_stack_t *stack, size_t size, size_t align, size_t lead, char **taken) {
+/* dima_stack_bump that may grow the stack, which is not rolling back. Returns the
+ * address, or below DIMA_LEAST_TOKEN a status. */
+uintptr_t dima_stack_take(dima_stack_t *stack, size_t size, size_t align, size_t lead) {
     if (size > DIMA_MAX_SIZE || align > DIMA_MAX_SIZE) {
         return DIMA_INVALID;
     }
-    *taken = dima_stack_bump_in_segment(stack, size, align, lead);
-    if (*taken == NULL) {
-        if (!stack->grows) {
-            return DIMA_FULL;
-        }
+    char *value = dima_stack_bump(stack, (uintptr_t)stack->end, size, align, lead);
+    if (value == NULL) {
         size_t most_before = align <= DIMA_SEGMENT_ALIGN ? dima_size_round_up(lead, align) : align;
-        dima_status_t status = dima_stack_grow(stack, most_before + size);
+        dima_status_t status = stack->grows ? dima_stack_grow(stack, most_before + size) : DIMA_FULL;
         if (status != DIMA_OK) {
             return status;
         }
-        *taken = dima_stack_bump_in_segment(stack, size, align, lead);
+        value = dima_stack_bump(stack, (uintptr_t)stack->end, size, align, lead);
     }
-    if (stack->watched) {
-        dima_watch_show(*taken - lead, lead + size);
+    if (stack->account->host.watched) {
+        dima_watch_show(value - lead, lead + size);
     }
-    return DIMA_OK;
+    return (uintptr_t)value;
 }
 
 char *dima_stack_bump_slowly(dima_stack_t *stack, size_t size, size_t align, size_t lead) {
@@ -94,9 +78,8 @@ char *dima_stack_bump_slowly(dima_stack_t *stack, size_t size, size_t align, siz
         dima_system_abort("dima_stack_alloc", "a stack", "bad alignment: it must be a power of two");
     }
     dima_stack_require_idle(stack, "dima_stack_alloc");
-    char *value = NULL;
-    (void)dima_stack_take(stack, size, align, lead, &value);
-    return value;
+    uintptr_t address = dima_stack_take(stack, size, align, lead);
+    return address >= DIMA_LEAST_TOKEN ? (char *)address : NULL;
 }
 
 /* A marker is good unless a reset since its epoch went below it. */
@@ -104,44 +87,25 @@ static inline bool dima_stack_accepts(const dima_stack_t *stack, const dima_mark
     if (marker->stack_id != stack->id || marker->offset > stack->highest_marker) {
         return false;
     }
-    for (size_t count = stack->cut_count; count > 0 && stack->cuts[count - 1].epoch > marker->epoch; count--) {
-        if (stack->cuts[count - 1].offset < marker->offset) {
+    for (size_t count = stack->reset_count; count > 0 && stack->reset_log[count - 1].epoch > marker->epoch; count--) {
+        if (stack->reset_log[count - 1].offset < marker->offset) {
             return false;
         }
     }
     return true;
 }
 
-static inline bool dima_stack_has_room_for_cut(const dima_stack_t *stack, size_t offset) {
-    return stack->cut_count < stack->cut_room || stack->cuts[stack->cut_count - 1].offset >= offset;
-}
-
-static void dima_stack_free_cuts(dima_stack_t *stack) {
-    if (stack->cuts != dima_stack_first_cuts(stack)) {
-        dima_account_deallocate(stack->account, stack->cuts, stack->cut_room * sizeof(dima_cut_t));
-    }
-}
-
-/* False when memory runs out. */
-bool dima_stack_grow_cuts(dima_stack_t *stack) {
-    dima_cut_t *cuts = dima_account_allocate(stack->account, 2 * stack->cut_room * sizeof(*cuts), sizeof(uint64_t));
-    if (cuts == NULL) {
-        return false;
-    }
-    memcpy(cuts, stack->cuts, stack->cut_count * sizeof(*cuts));
-    dima_stack_free_cuts(stack);
-    stack->cuts = cuts;
-    stack->cut_room *= 2;
-    return true;
+static inline bool dima_reset_log_has_room(const dima_stack_t *stack, size_t offset) {
+    return stack->reset_count < stack->reset_room || stack->reset_log[stack->reset_count - 1].offset >= offset;
 }
 
 /* Lowers the top, and voids the markers above it. */
 static inline void dima_stack_rewind(dima_stack_t *stack, size_t offset) {
     if (offset < stack->highest_marker) {
-        while (stack->cut_count > 0 && stack->cuts[stack->cut_count - 1].offset >= offset) {
-            stack->cut_count--;
+        while (stack->reset_count > 0 && stack->reset_log[stack->reset_count - 1].offset >= offset) {
+            stack->reset_count--;
         }
-        stack->cuts[stack->cut_count++] = (dima_cut_t){++stack->epoch, offset};
+        stack->reset_log[stack->reset_count++] = (dima_reset_t){++stack->epoch, offset};
         stack->highest_marker = offset;
     }
     if (DIMA_LIKELY(offset >= stack->floor)) {
@@ -163,8 +127,9 @@ static inline dima_drop_record_t *dima_stack_pop_record(dima_stack_t *stack) {
 }
 
 static inline void dima_stack_roll_back(dima_stack_t *stack, dima_marker_t *marker) {
-    if (stack->host.trampoline != NULL && (stack->drops != marker->drops || stack->watched)) {
-        stack->host.trampoline(stack->host.handle, marker);
+    const dima_host_t *host = &stack->account->host;
+    if (host->trampoline != NULL && (stack->drops != marker->drops || host->watched)) {
+        host->trampoline(host->handle, marker);
         return;
     }
     if (stack->drops != marker->drops) {
@@ -181,7 +146,7 @@ static inline void dima_stack_roll_back(dima_stack_t *stack, dima_marker_t *mark
 
 bool dima_stack_reset_to_marker(dima_stack_t *stack, dima_marker_t marker) {
     if (stack->rolling_back || !dima_stack_accepts(stack, &marker) ||
-        !(dima_stack_has_room_for_cut(stack, marker.offset) || dima_stack_grow_cuts(stack))) {
+        !(dima_reset_log_has_room(stack, marker.offset) || dima_reset_log_grow(stack))) {
         return false;
     }
     dima_stack_roll_back(stack, &marker);
@@ -206,17 +171,18 @@ void dima_stack_empty_for_good(dima_stack_t *stack) {
 /* Frees a stack without running any drop. */
 void dima_stack_free(dima_stack_t *stack) {
     dima_account_t *account = stack->account;
+    dima_account_delist(account);
     dima_stack_free_segments(stack);
-    dima_stack_free_cuts(stack);
-    dima_account_deallocate(account, stack, DIMA_STACK_BYTES);
-    dima_account_close(account);
+    stack->reset_count = 0;
+    dima_reset_log_shrink(stack);
+    dima_account_free(account);
 }
 
 void dima_stack_destroy(dima_stack_t *stack) {
     if (stack == NULL) {
         return;
     }
-    if (stack->host.trampoline != NULL) {
+    if (stack->account->host.trampoline != NULL) {
         dima_system_abort("dima_stack_destroy", "a stack", "Go owns this stack: call Close there");
     }
     if (stack->is_chunk) {
@@ -229,4 +195,5 @@ void dima_stack_destroy(dima_stack_t *stack) {
 
 /* The exported twins of the inline functions. */
 extern void *dima_stack_alloc(dima_stack_t *stack, size_t size, size_t align, dima_drop_fn drop);
+extern void *dima_stack_alloc_uninit(dima_stack_t *stack, size_t size, size_t align);
 extern dima_marker_t dima_stack_marker(dima_stack_t *stack);

@@ -1,32 +1,9 @@
-/* What the library needs from libc and the operating system. */
+/* What the library needs from libc and the operating system, memory aside. */
 #include "internal.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-#ifdef _WIN32
-#define WIN32_LEAN_AND_MEAN
-#include <malloc.h>
-#include <windows.h>
-#else
-#include <sched.h>
-#endif
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
-#ifdef __linux__
-#include <sys/syscall.h>
-/* A header-only user may have included libc's headers under -std=c11, which
- * hides these. The constants are the kernel's ABI. */
-int madvise(void *address, size_t length, int advice);
-long syscall(long number, ...);
-#define DIMA_MADV_HUGEPAGE 14
-#define DIMA_MEMBARRIER_QUERY 0
-#define DIMA_MEMBARRIER_PRIVATE_EXPEDITED 8
-#define DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED 16
-#endif
+#include <time.h>
 
 void dima_system_abort(const char *operation, const char *name, const char *problem) {
     (void)fprintf(stderr, "dima: %s on %s: %s\n", operation, name, problem);
@@ -34,25 +11,31 @@ void dima_system_abort(const char *operation, const char *name, const char *prob
     abort();
 }
 
+/* Only differences matter, and a jump of the clock only frees idle memory early. */
+uint32_t dima_system_seconds(void) {
+    return (uint32_t)time(NULL);
+}
+
+static void (*dima_exit_call)(void);
+
 #ifdef _WIN32
 
-static void *dima_system_allocate(void *context, size_t size, size_t align) {
-    (void)context;
-    return _aligned_malloc(size, align);
-}
+#define DIMA_NO_FLS_INDEX 0xffffffffUL
+#define DIMA_PIN_MODULE_AT_ADDRESS 5
 
-static void dima_system_deallocate(void *context, void *memory, size_t size) {
-    (void)context;
-    (void)size;
-    _aligned_free(memory);
-}
+void DIMA_WIN32(dima_win_acquire(dima_lock_t *lock), AcquireSRWLockExclusive, 4);
+void DIMA_WIN32(dima_win_release(dima_lock_t *lock), ReleaseSRWLockExclusive, 4);
+int DIMA_WIN32(dima_win_yield(void), SwitchToThread, 0);
+unsigned long DIMA_WIN32(dima_win_fls_alloc(void(__stdcall *call)(void *value)), FlsAlloc, 4);
+int DIMA_WIN32(dima_win_fls_set(unsigned long index, void *value), FlsSetValue, 8);
+int DIMA_WIN32(dima_win_module(unsigned long flags, const void *address, void **module), GetModuleHandleExW, 12);
 
 void dima_system_yield(void) {
-    SwitchToThread();
+    (void)dima_win_yield();
 }
 
 void dima_lock_init(dima_lock_t *lock) {
-    InitializeSRWLock((SRWLOCK *)lock);
+    lock->state = NULL;
 }
 
 void dima_lock_destroy(dima_lock_t *lock) {
@@ -60,36 +43,39 @@ void dima_lock_destroy(dima_lock_t *lock) {
 }
 
 void dima_lock_acquire(dima_lock_t *lock) {
-    AcquireSRWLockExclusive((SRWLOCK *)lock);
+    dima_win_acquire(lock);
 }
 
 void dima_lock_release(dima_lock_t *lock) {
-    ReleaseSRWLockExclusive((SRWLOCK *)lock);
+    dima_win_release(lock);
+}
+
+/* Windows also calls this when one thread deletes another's fiber. */
+static void __stdcall dima_fiber_ends(void *thread) {
+    if (thread == &dima_thread) {
+        dima_exit_call();
+    }
+}
+
+/* Has `call` run on this thread when it exits. Callers take turns, and all pass the same function. */
+bool dima_system_call_at_thread_exit(void (*call)(void)) {
+    static unsigned long index = DIMA_NO_FLS_INDEX;
+    if (index == DIMA_NO_FLS_INDEX) {
+        dima_exit_call = call;
+        index = dima_win_fls_alloc(dima_fiber_ends);
+    }
+    return index != DIMA_NO_FLS_INDEX && dima_win_fls_set(index, &dima_thread) != 0;
+}
+
+/* A DLL must outlast the threads that will call into it as they exit. */
+__attribute__((constructor)) static void dima_pin_module(void) {
+    void *module;
+    (void)dima_win_module(DIMA_PIN_MODULE_AT_ADDRESS, &dima_exit_call, &module);
 }
 
 #else
 
-static void *dima_system_allocate(void *context, size_t size, size_t align) {
-    (void)context;
-#ifdef __linux__
-    /* One fault fills a huge page, and one TLB entry covers it. */
-    size_t huge_size = (size + DIMA_HUGE_PAGE / 8) & ~(DIMA_HUGE_PAGE - 1);
-    if (huge_size != 0) {
-        void *memory = aligned_alloc(DIMA_HUGE_PAGE, dima_size_round_up(size, DIMA_HUGE_PAGE));
-        if (memory != NULL) {
-            (void)madvise(memory, huge_size, DIMA_MADV_HUGEPAGE);
-        }
-        return memory;
-    }
-#endif
-    return align <= _Alignof(max_align_t) ? malloc(size) : aligned_alloc(align, dima_size_round_up(size, align));
-}
-
-static void dima_system_deallocate(void *context, void *memory, size_t size) {
-    (void)context;
-    (void)size;
-    free(memory);
-}
+#include <sched.h>
 
 void dima_system_yield(void) {
     (void)sched_yield();
@@ -111,34 +97,67 @@ void dima_lock_release(dima_lock_t *lock) {
     (void)pthread_mutex_unlock(lock);
 }
 
-#endif
+static pthread_key_t dima_exit_key;
 
-const dima_backing_t dima_system_backing = {dima_system_allocate, dima_system_deallocate, NULL};
-
-/* glibc's free keeps pages that are not at the top of its heap. */
-void dima_system_trim(void) {
-#ifdef __GLIBC__
-    (void)malloc_trim(0);
-#endif
+static void dima_thread_ends(void *thread) {
+    (void)thread;
+    dima_exit_call();
 }
 
-bool dima_system_has_barrier(void) {
-#if DIMA_REMOTE_FENCE
-    long commands = syscall(SYS_membarrier, DIMA_MEMBARRIER_QUERY, 0, 0);
-    return commands > 0 && (commands & DIMA_MEMBARRIER_PRIVATE_EXPEDITED) != 0;
-#else
-    return true;
-#endif
-}
-
-/* Runs the fence that dima_cache_enter leaves out, on every running thread. */
-void dima_system_barrier(void) {
-#if DIMA_REMOTE_FENCE
-    /* It fails until the process registers, which is slow and which most never need. */
-    if (syscall(SYS_membarrier, DIMA_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0 &&
-        (syscall(SYS_membarrier, DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED, 0, 0) != 0 ||
-         syscall(SYS_membarrier, DIMA_MEMBARRIER_PRIVATE_EXPEDITED, 0, 0) != 0)) {
-        dima_system_abort("membarrier", "a shared head", "the kernel refused the call");
+/* Has `call` run on this thread when it exits. Callers take turns, and all pass the same function. */
+bool dima_system_call_at_thread_exit(void (*call)(void)) {
+    if (dima_exit_call == NULL && pthread_key_create(&dima_exit_key, dima_thread_ends) == 0) {
+        dima_exit_call = call;
     }
-#endif
+    return dima_exit_call != NULL && pthread_setspecific(dima_exit_key, &dima_thread) == 0;
 }
+
+/* A plug-in that links dima may be unloaded while its threads live on. */
+__attribute__((destructor)) static void dima_forget_exit_key(void) {
+    if (dima_exit_call != NULL) {
+        (void)pthread_key_delete(dima_exit_key);
+    }
+}
+
+#endif
+
+#if DIMA_REMOTE_FENCE
+
+#include <sys/syscall.h>
+
+/* A header-only user may have included libc's headers under -std=c11, which
+ * hides these. The constants are the kernel's ABI. */
+long syscall(long number, ...);
+int nanosleep(const struct timespec *duration, struct timespec *left);
+#define DIMA_MEMBARRIER_PRIVATE_EXPEDITED 8
+#define DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED 16
+
+static bool dima_membarrier(int command) {
+    return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+/* Returns once every other thread's earlier stores are visible. False if the kernel
+ * refused to see to that, and it took a long wait. */
+bool dima_system_fence_all_threads(void) {
+    /* It fails until the process registers, which is slow and which most never need. */
+    if (dima_membarrier(DIMA_MEMBARRIER_PRIVATE_EXPEDITED) ||
+        (dima_membarrier(DIMA_MEMBARRIER_REGISTER_PRIVATE_EXPEDITED) &&
+         dima_membarrier(DIMA_MEMBARRIER_PRIVATE_EXPEDITED))) {
+        return true;
+    }
+    /* An x86 core drains its stores by itself within microseconds, and at any
+     * interrupt. This spans two of the kernel's slowest ticks. */
+    struct timespec left = {0, 20000000};
+    for (int tries = 0; tries < 1000 && nanosleep(&left, &left) != 0; tries++) {
+    }
+    return false;
+}
+
+#else
+
+/* Here every cache's owner runs its own fence. */
+bool dima_system_fence_all_threads(void) {
+    return false;
+}
+
+#endif

@@ -40,10 +40,7 @@ __attribute__((weak)) void __asan_handle_no_return(void);
 
 #define DIMA_DEAD_BYTE 0xdd
 
-bool dima_watch_is_wanted(const dima_host_t *host) {
-    if (host->trampoline != NULL) {
-        return host->watched;
-    }
+bool dima_watch_has_tool(void) {
     if (DIMA_ASAN_IS_RUNNING) {
         return true;
     }
@@ -64,13 +61,28 @@ void dima_watch_show(const void *memory, size_t size) {
     DIMA_VALGRIND_SHOW(memory, size);
 }
 
+/* Moves the end of an array that changes size in place. */
+void dima_watch_resize(const char *array, size_t old_size, size_t size) {
+    if (size > old_size) {
+        dima_watch_show(array + old_size, size - old_size);
+    } else {
+        dima_watch_hide(array + size, old_size - size);
+    }
+}
+
 /* Hides memory that held values. Parts of it may be hidden already. */
-void dima_watch_bury(const dima_host_t *host, void *memory, size_t size) {
+void dima_watch_mark_dead(const dima_host_t *host, void *memory, size_t size) {
     if (host->fills) {
         dima_watch_show(memory, size);
         memset(memory, DIMA_DEAD_BYTE, size);
     }
     dima_watch_hide(memory, size);
+}
+
+/* Whether dead memory still has its pattern. Under a tool, a write was reported as it happened. */
+bool dima_watch_is_untouched(const void *memory, size_t size) {
+    const unsigned char *bytes = memory;
+    return dima_watch_has_tool() || size == 0 || (bytes[0] == DIMA_DEAD_BYTE && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 /* A panic in Go discards the C frames below it, cgo's own included, whose red

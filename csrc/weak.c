@@ -15,7 +15,7 @@ static bool dima_block_ensure_serials(dima_account_t *account, dima_block_t *blo
     dima_lock_acquire(&account->lock);
     uint64_t *serials = block->serials;
     if (serials == NULL) {
-        serials = dima_account_allocate(account, block->capacity * sizeof(*serials), sizeof(*serials));
+        serials = dima_account_allocate(account, block->capacity * sizeof(*serials));
         __atomic_store_n(&block->serials, serials, __ATOMIC_RELEASE);
     }
     dima_lock_release(&account->lock);
@@ -23,8 +23,8 @@ static bool dima_block_ensure_serials(dima_account_t *account, dima_block_t *blo
 }
 
 /* The serial of a value that the caller holds, or 0 when memory runs out. */
-uint64_t dima_slot_serial(dima_head_t *head, dima_block_t *block, dima_slot_t *slot) {
-    if (!dima_block_ensure_serials(head->account, block)) {
+uint64_t dima_slot_serial(dima_block_t *block, dima_slot_t *slot) {
+    if (!dima_block_ensure_serials(block->head->account, block)) {
         return 0;
     }
     uint64_t *entry = dima_block_serial(block, dima_block_offset(block, slot));
@@ -51,18 +51,14 @@ dima_retain_result_t dima_serial_upgrade(dima_block_t *block, size_t offset, uin
 }
 
 bool dima_weak_create(dima_head_t *head, void *value, dima_weak_t *weak) {
-    dima_head_require(head, "dima_weak_create");
+    dima_require_head(head, "dima_weak_create");
     *weak = (dima_weak_t){0, NULL, 0};
     if (value == NULL) {
         return true;
     }
     dima_slot_t *slot = dima_slot_of(value);
-    uint64_t header = DIMA_PEEK(slot->header);
-    if (!dima_header_is_live(header)) {
-        dima_slot_abort_dead(header, "dima_weak_create", head->name);
-    }
-    dima_block_t *block = dima_head_block_of(head, slot, header, "dima_weak_create");
-    uint64_t serial = dima_slot_serial(head, block, slot);
+    dima_block_t *block = dima_slot_require(head, slot, "dima_weak_create");
+    uint64_t serial = dima_slot_serial(block, slot);
     if (serial != 0) {
         *weak = (dima_weak_t){serial, block, dima_block_offset(block, slot)};
     }

@@ -4,7 +4,7 @@ ROOT := ../..
 OUT := $(ROOT)/build/bench
 FLAGS := -std=c11 -O2 -pthread -fno-plt
 PROGRAM_FLAGS := $(FLAGS) -D_GNU_SOURCE -I$(ROOT)/csrc -Wall -Wextra -Wpedantic -Wshadow -Wconversion
-LIBRARY := $(ROOT)/dima.c $(wildcard $(ROOT)/csrc/*.[ch] $(ROOT)/csrc/dima-c/*.h)
+LIBRARY := $(ROOT)/csrc/sources.h $(wildcard $(ROOT)/csrc/*.[ch] $(ROOT)/csrc/dima-c/*.h)
 COMMON := harness.c harness.h Makefile $(OUT)/dima.o $(OUT)/libdima.so
 
 # Peers are linked statically where Debian ships an archive.
@@ -26,10 +26,10 @@ $(OUT)/c-stack-%: stack.c stack_contestant.h $(COMMON)
 	$(CC) $(PROGRAM_FLAGS) -o $@ stack.c harness.c $(with_$*)
 
 $(OUT)/dima.o: $(LIBRARY) | $(OUT)
-	$(CC) $(FLAGS) -c -o $@ $<
+	$(CC) $(FLAGS) -c -o $@ -x c $<
 
 $(OUT)/libdima.so: $(LIBRARY) | $(OUT)
-	$(CC) $(FLAGS) -shared -fPIC -fno-semantic-interposition -Wl,-Bsymbolic -o $@ $<
+	$(CC) $(FLAGS) -shared -fPIC -fno-semantic-interposition -Wl,-Bsymbolic -o $@ -x c $<
 
 $(OUT):
 	mkdir -p $@

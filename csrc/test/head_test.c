@@ -189,7 +189,7 @@ TEST_BOTH(zero_on_release_wipes_a_value_at_once, shared) {
                                                            .context = &drops,
                                                            .shared = shared,
                                                            .zero_on_release = true});
-        if ((head->mode & DIMA_MODE_WATCHED) != 0) {
+        if (is_watched()) {
             test_skip("it reads dead memory, which a tool is watching");
         }
         void *value = memset(new_value(head), SECRET, 33);

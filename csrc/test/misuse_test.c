@@ -111,11 +111,14 @@ TEST_BOTH(weak_from_the_wrong_head_aborts, shared) {
     CHECK_ABORTS(new_weak(head, value), "dima_weak_create on Enemy: wrong head");
 }
 
-TEST_BOTH(last_release_to_a_head_with_the_same_stamp_aborts, shared) {
+/* There are 2^20 - 1 stamps, so the last of these heads would have the first's again. */
+TEST_BOTH(last_release_to_a_head_made_a_million_heads_earlier_aborts, shared) {
     open_with_value(NULL, shared);
-    dima_head_t *twin = new_head((dima_head_options_t){.type_size = 8, .shared = shared});
-    twin->plain_header = head->plain_header; /* as it is a million heads later */
-    void *value = new_value(twin);
+    for (size_t made = 0; made < test_scaled((1U << 20) - 2); made++) {
+        dima_head_t *passing = dima_init_head(NULL, 8);
+        dima_destroy_head(&passing);
+    }
+    void *value = new_value(new_head((dima_head_options_t){.type_size = 8, .shared = shared}));
     CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
 }
 
@@ -145,13 +148,6 @@ TEST_BOTH(release_from_the_block_next_door_aborts, shared) {
     head = new_head(options);
     new_value(head);
     void *value = new_value(neighbour);
-    CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
-}
-
-TEST(last_release_into_a_head_with_the_same_stamp_aborts) {
-    (void)open_with_value(NULL, false);
-    void *value = new_value(new_head((dima_head_options_t){.type_size = 8}));
-    dima_slot_of(value)->header = head->stamp + 1; /* as a head made a million heads later would have it */
     CHECK_ABORTS(dima_release(&head, value), "dima_release on Enemy: wrong head");
 }
 

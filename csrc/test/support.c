@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include "../internal.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -25,6 +27,10 @@ void check_whole(const char *file, int line, const char *problem) {
 bool all_bytes_are(const void *memory, size_t size, unsigned char byte) {
     const unsigned char *bytes = memory;
     return size == 0 || (bytes[0] == byte && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+bool is_watched(void) {
+    return dima_watch_has_tool();
 }
 
 bool is_aligned(const void *memory, size_t align) {

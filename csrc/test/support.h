@@ -20,6 +20,7 @@ void check_equal(const char *file, int line, const char *text, uint64_t actual, 
 void check_whole(const char *file, int line, const char *problem);
 
 bool all_bytes_are(const void *memory, size_t size, unsigned char byte);
+bool is_watched(void); /* by ASan or Valgrind, so that dead slots are kept aside */
 bool is_aligned(const void *memory, size_t align);
 uint32_t random_next(uint64_t *state);
 

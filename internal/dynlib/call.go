@@ -1,4 +1,4 @@
-//go:build (linux || darwin || windows) && (amd64 || arm64)
+//go:build (linux || darwin || windows) && (amd64 || arm64) && !android && !ios
 
 package dynlib
 
@@ -11,10 +11,7 @@ import (
 // ErrPlatform is nil where libraries can be loaded.
 var ErrPlatform error
 
-// Call calls a C function whose arguments and result are integers or pointers.
-//
-//go:uintptrescapes
-func Call(function uintptr, args ...uintptr) uintptr {
+func call(function uintptr, args ...uintptr) uintptr {
 	result, _, _ := purego.SyscallN(function, args...)
 	return result
 }

@@ -4,14 +4,20 @@ package dynlib
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 )
 
 // A Library is an open shared library.
 type Library uintptr
 
-// VersionedName is the file that the system's search should find.
-func VersionedName(major, minor int) string {
+// Path returns what to open: the file that an environment variable names, or else
+// the versioned name for the system's search. A program that has more privileges
+// than its user does not let the environment choose its code.
+func Path(variable string, major, minor int) string {
+	if path := os.Getenv(variable); path != "" && !isPrivileged() {
+		return path
+	}
 	switch runtime.GOOS {
 	case "windows":
 		return fmt.Sprintf("libdima-%d.%d.dll", major, minor)

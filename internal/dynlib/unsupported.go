@@ -1,4 +1,4 @@
-//go:build !((linux || darwin || windows) && (amd64 || arm64))
+//go:build !((linux || darwin || windows) && (amd64 || arm64)) || android || ios
 
 package dynlib
 
@@ -12,8 +12,9 @@ import (
 var ErrPlatform = errors.New("loading needs Linux, macOS or Windows on amd64 or arm64; on " +
 	runtime.GOOS + "/" + runtime.GOARCH + ", build with CGO_ENABLED=1 and without the tag dima_dynamic")
 
+func isPrivileged() bool                                        { return false }
 func Open(string) (Library, error)                              { return 0, ErrPlatform }
 func (Library) Symbol(string) uintptr                           { panic(ErrPlatform) }
 func (Library) Close()                                          { panic(ErrPlatform) }
-func Call(uintptr, ...uintptr) uintptr                          { panic(ErrPlatform) }
+func call(uintptr, ...uintptr) uintptr                          { panic(ErrPlatform) }
 func NewCallback(func(uintptr, unsafe.Pointer) uintptr) uintptr { panic(ErrPlatform) }

@@ -1,0 +1,241 @@
+package hot
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+)
+
+// A head's mode, as far as Go reads it.
+const (
+	ModeShared = 1
+	ModeDrop   = 2
+	ModeZero   = 4
+	ModeHeap   = 64
+)
+
+const (
+	useInside     = 1
+	useLent       = 2
+	noticeStopped = 1
+
+	// LeastToken is above every status that C returns in place of a token or an address.
+	LeastToken = 8
+)
+
+// An Account is the C side of a pool, heap or stack. Go does not look inside.
+type Account struct{ _ byte }
+
+// A Head is a pool, or one size class of a heap.
+type Head struct {
+	cache       Cache
+	inlineLimit uintptr
+	caches      *list
+	blocks      *list
+	BlockCount  uintptr
+	used        uintptr
+	stride      uintptr
+	TypeSize    uintptr
+	NextSize    uintptr
+	LeastSize   uintptr
+	Account     *Account
+	Next        *Head
+	Mode        uint32
+}
+
+// A Cache holds free slots for one owner. Each token is the Ref of a slot's next value.
+type Cache struct {
+	ready, leaving tokens
+	liveBytes      uintptr
+	use, notice    uint32
+	_              uintptr
+}
+
+type tokens struct{ top, bottom, limit uintptr }
+
+// A list's entries follow it.
+type list struct{ room, _ uintptr }
+
+func (l *list) entry(index uintptr) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(l), (2+index)*WordSize)
+}
+
+// Block returns the descriptor at an index that is or was in use.
+func (h *Head) Block(index uintptr) *Block { return *(**Block)(load(&h.blocks).entry(index)) }
+
+func (t *tokens) len() uintptr { return (t.top - t.bottom) / 8 }
+
+func (t *tokens) pop() Ref {
+	top := t.top - 8
+	t.top = top
+	return *(*Ref)(PointerAt(top))
+}
+
+func (t *tokens) push(token Ref) {
+	top := t.top
+	*(*Ref)(PointerAt(top)) = token
+	t.top = top + 8
+}
+
+// Len returns the slots in use in a head that is unshared and unwatched.
+func (h *Head) Len() int { return int(h.used - h.cache.ready.len() - h.cache.leaving.len()) }
+
+// IsReady reports whether Pop may run: the head is unshared, and has a slot at hand.
+func (h *Head) IsReady() bool { return h.cache.ready.top != h.cache.ready.bottom }
+
+// Pop takes that slot, still marked free. bytes is an array's size, or 0 in a pool.
+func (h *Head) Pop(bytes uintptr) Ref {
+	h.CountBytes(bytes)
+	return h.cache.ready.pop()
+}
+
+// HasRoom reports whether Push may run: the head is unshared, a last release has
+// nothing else to do, and the cache can take the slot.
+func (h *Head) HasRoom() bool { return h.cache.ready.top < h.inlineLimit }
+
+// Push frees s, the slot of r, whose header is plain with one owner.
+func (h *Head) Push(r Ref, s *Slot, header Header, bytes uintptr) {
+	h.cache.ready.push(r.Successor())
+	s.Header = header.soleFreed()
+	h.CountBytes(-bytes)
+}
+
+// CountBytes adds to the live bytes of an unshared heap's class. They wrap below zero.
+func (h *Head) CountBytes(bytes uintptr) {
+	if bytes != 0 {
+		h.cache.liveBytes += bytes
+	}
+}
+
+// A shared head's caches belong to the scheduler's processors. While a goroutine is
+// pinned, no other runs on its processor; it must not block, panic or call C.
+// sync.Pool works the same way, and the runtime keeps these two linkable for
+// packages like this one.
+
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
+
+// Processor returns the number of the processor that the goroutine has just run on.
+func Processor() int {
+	number := procPin()
+	procUnpin()
+	return number
+}
+
+// pin returns this processor's number as an owner, and its cache unless there is
+// none or another goroutine has lent it to C. The caller unpins.
+func (h *Head) pin() (c *Cache, owner uintptr) {
+	inlinedPart(func() {
+		owner = 2*uintptr(procPin()) + 1
+		if caches := load(&h.caches); owner < caches.room {
+			if c = load((**Cache)(caches.entry(owner))); c != nil && atomic.LoadUint32(&c.use) != 0 {
+				c = nil
+			}
+		}
+	})
+	return c, owner
+}
+
+// enter is dima_cache_enter. Whatever it reports, the caller must leave.
+func (c *Cache) enter() bool {
+	c.use = useInside
+	if atomic.LoadUint32(&c.notice) == 0 {
+		return true
+	}
+	atomic.SwapUint32(&c.use, useInside)
+	return atomic.LoadUint32(&c.notice)&noticeStopped == 0
+}
+
+func (c *Cache) leave() {
+	if isX86 {
+		c.use = 0
+	} else {
+		atomic.StoreUint32(&c.use, 0)
+	}
+}
+
+// Take returns the token of a cached slot, or 0 if C must refill.
+func (h *Head) Take(bytes uintptr) (token Ref) {
+	if h.Mode&ModeShared == 0 {
+		if h.IsReady() {
+			return h.Pop(bytes)
+		}
+		return 0
+	}
+	if c, _ := h.pin(); c != nil {
+		if c.enter() && c.ready.top != c.ready.bottom {
+			token = c.ready.pop()
+			c.liveBytes += bytes
+		}
+		c.leave()
+	}
+	procUnpin()
+	return token
+}
+
+func (c *Cache) give(token Ref, bytes uintptr) bool {
+	t := &c.ready
+	if t.top >= t.limit {
+		if t = &c.leaving; t.top >= t.limit {
+			return false
+		}
+	}
+	t.push(token)
+	c.liveBytes -= bytes
+	return true
+}
+
+// Give caches a slot that is marked free. It reports false if C must take it.
+func (h *Head) Give(token Ref, bytes uintptr) (given bool) {
+	if h.Mode&ModeShared == 0 {
+		return h.cache.give(token, bytes)
+	}
+	if c, _ := h.pin(); c != nil {
+		given = c.enter() && c.give(token, bytes)
+		c.leave()
+	}
+	procUnpin()
+	return given
+}
+
+// CountBytesShared is CountBytes in a shared heap.
+func (h *Head) CountBytesShared(bytes uintptr) {
+	if c, _ := h.pin(); c != nil {
+		c.liveBytes += bytes // a thread that empties the cache leaves this alone
+	} else {
+		atomic.AddUintptr(&h.cache.liveBytes, bytes)
+	}
+	procUnpin()
+}
+
+// Lend returns the cache and owner for a call to C, which gives the cache back.
+// Until then other goroutines keep out of it. It is nil if there is none at hand.
+func (h *Head) Lend() (c *Cache, owner uintptr) {
+	if h.Mode&ModeShared == 0 {
+		return &h.cache, 0
+	}
+	if c, owner = h.pin(); c != nil {
+		c.use = useLent
+	}
+	procUnpin()
+	return c, owner
+}
+
+// A Heap is a head for each size class.
+type Heap struct {
+	byClass [272]*Head
+	Account *Account
+}
+
+// Class returns the head that serves size, or nil if C has not made it.
+func (h *Heap) Class(size uintptr) *Head {
+	lastByte := max(size, 1) - 1
+	shift := uint(bits.Len(uint(lastByte|255)) - 4)
+	if class := uintptr(shift-4)*8 + lastByte>>(shift%64); class < uintptr(len(h.byClass)) {
+		return (*Head)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&h.byClass[class]))))
+	}
+	return nil
+}

@@ -1,0 +1,187 @@
+package hot
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Header is the word before each counted value. From the top: stamp 20, block
+// index 12, flags 4, count 28. All arithmetic on it is in this file, as in csrc/header.h.
+type Header uint64
+
+const (
+	MaxCount   = 0x0fffffff
+	slotShared = 0x10000000
+	slotWeak   = 0x20000000
+	slotDying  = 0x40000000
+	slotFree   = 0x80000000
+	indexShift = 32
+	stampShift = 44
+	stampStep  = 1 << stampShift
+	tagMask    = 1<<64 - 1<<indexShift
+	stampMask  = 1<<64 - 1<<stampShift
+	indexMask  = tagMask &^ stampMask
+)
+
+// Count is the number of references to a live value.
+func (h Header) Count() int { return int(h & MaxCount) }
+
+// IsLive reports whether the value is neither dying nor dead.
+func (h Header) IsLive() bool { return uint32(h) < slotDying }
+
+// IsFree reports whether the slot holds no value.
+func (h Header) IsFree() bool { return h&slotFree != 0 }
+
+// HasWeak reports whether the slot's serial is this value's.
+func (h Header) HasWeak() bool { return h&slotWeak != 0 }
+
+// A State is a header's flags and count, as a Ref sees them. If the Ref has
+// another stamp, no method of the State reports true.
+type State uint64
+
+// StateFor returns what r sees in h.
+func (h Header) StateFor(r Ref) State { return State(h&^indexMask) ^ State(r&stampMask) }
+
+// IsReadable reports whether the value is live or dying.
+func (s State) IsReadable() bool { return s < slotFree }
+
+// IsLive reports whether the value is live.
+func (s State) IsLive() bool { return s < slotDying }
+
+// HasOneOwner reports whether the value is live, with a count of 1.
+func (s State) HasOneOwner() bool { return s&^slotShared == 1 }
+
+// The plain states have no flags, so a plain store may change their count.
+
+// IsPlainAndSole reports whether this is the last reference.
+func (s State) IsPlainAndSole() bool { return s == 1 }
+
+// IsPlainWithOthers reports whether there are more references than this one.
+func (s State) IsPlainWithOthers() bool { return s-2 < MaxCount-1 }
+
+// IsPlainWithRoom reports whether the count can take one more.
+func (s State) IsPlainWithRoom() bool { return s < MaxCount }
+
+func (h Header) dying() Header { return h&tagMask | slotDying }
+
+// freed has the next stamp, so every Ref to the old value is stale.
+func (h Header) freed() Header { return (h&tagMask + stampStep) | slotFree }
+
+// soleFreed is freed for a plain state with one owner.
+func (h Header) soleFreed() Header { return h + (stampStep + slotFree - 1) }
+
+// A Slot is a header, and the value after it.
+type Slot struct{ Header Header }
+
+// SlotOf returns the slot of a value.
+func SlotOf(value unsafe.Pointer) *Slot { return (*Slot)(unsafe.Add(value, -8)) }
+
+// Value returns the slot's value.
+func (s *Slot) Value() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(s), 8) }
+
+// Load reads a header that another goroutine may be changing.
+func (s *Slot) Load() Header { return Header(atomic.LoadUint64((*uint64)(&s.Header))) }
+
+// swap replaces a header that was old, unless the slot is shared and no longer is that.
+func (s *Slot) swap(old, next Header) bool {
+	if old&slotShared == 0 {
+		s.Header = next
+		return true
+	}
+	return atomic.CompareAndSwapUint64((*uint64)(&s.Header), uint64(old), uint64(next))
+}
+
+// A Birth turns the header of a cached slot into that of a new value.
+type Birth uint64
+
+// BirthIn returns the Birth of a shared or an unshared head's values.
+func BirthIn(shared bool) Birth {
+	if shared {
+		return Unshared + slotShared
+	}
+	return Unshared
+}
+
+// Unshared is BirthIn(false).
+const Unshared Birth = 1<<64 - slotFree + 1
+
+// Publish gives a taken slot a count of 1. From here on another thread's walk may find it.
+func (s *Slot) Publish(birth Birth) {
+	if isX86 || birth == Unshared {
+		s.Header += Header(birth)
+	} else {
+		atomic.StoreUint64((*uint64)(&s.Header), uint64(s.Header)+uint64(birth))
+	}
+}
+
+// MarkFree ends a dying value.
+func (s *Slot) MarkFree() { s.Header = s.Header.freed() }
+
+// An Outcome is what became of a change to a count.
+type Outcome uint32
+
+const (
+	Done Outcome = iota
+	NotLive
+	Overflow
+	Last // the last reference has gone
+)
+
+// TryRetain adds a reference to r's value.
+func (s *Slot) TryRetain(r Ref) Outcome {
+	for {
+		switch header := s.Load(); {
+		case !header.StateFor(r).IsLive():
+			return NotLive
+		case header.Count() == MaxCount:
+			return Overflow
+		case s.swap(header, header+1):
+			return Done
+		}
+	}
+}
+
+// Decrement takes a reference from r's value. After the Last, the slot is dying
+// if the value needs a Drop, and else free.
+func (s *Slot) Decrement(r Ref, needsDrop bool) (outcome Outcome) {
+	inlinedPart(func() {
+		for swapped := false; !swapped; {
+			header := s.Load()
+			next := header - 1
+			switch {
+			case !header.StateFor(r).IsLive():
+				outcome = NotLive
+				return
+			case header.Count() > 1:
+				outcome = Done
+			case needsDrop:
+				outcome, next = Last, header.dying()
+			default:
+				outcome, next = Last, header.freed()
+			}
+			swapped = s.swap(header, next)
+		}
+	})
+	return outcome
+}
+
+// An ArrayWord lies before an array's header. It holds the index of the elements'
+// Drop, or 0, above the array's size in bytes.
+type ArrayWord uint64
+
+// SizeBits is the width of a size or a count that has the index of a Drop above it.
+const SizeBits = 40
+
+// Array returns the word of a heap's slot.
+func (s *Slot) Array() *ArrayWord { return (*ArrayWord)(unsafe.Add(unsafe.Pointer(s), -8)) }
+
+// NewArrayWord joins the two parts.
+func NewArrayWord(dropIndex uint32, size uintptr) ArrayWord {
+	return ArrayWord(dropIndex)<<SizeBits | ArrayWord(size)
+}
+
+// Size is the array's size in bytes.
+func (w ArrayWord) Size() uintptr { return uintptr(w % (1 << SizeBits)) }
+
+// DropIndex is 0 if the elements need nothing done when they die.
+func (w ArrayWord) DropIndex() uint32 { return uint32(w >> SizeBits) }

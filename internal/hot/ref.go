@@ -1,0 +1,120 @@
+package hot
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+// A Ref names a value of a pool or heap. From the top: the header's stamp, 20 bits
+// of block number, and 24 bits of offset in units of 8 bytes. 0 is nil.
+type Ref uint64
+
+const (
+	offsetBits  = 24
+	numberMask  = 1<<(stampShift-offsetBits) - 1
+	tableStride = 128
+	firstOffset = 8
+)
+
+// A Table holds the descriptors of all of Go's blocks, and never moves.
+type Table struct{ entries unsafe.Pointer }
+
+// blocks is the table's entries once there is one. Block 0, the nil Ref's, is a hole.
+var blocks = unsafe.Pointer(new(Block))
+
+// Use makes t the table that Refs count in.
+func (t *Table) Use() { atomic.StorePointer(&blocks, t.entries) }
+
+// A Block describes a run of slots.
+type Block struct {
+	base        unsafe.Pointer
+	untouched   uintptr
+	Head        *Head
+	serials     *uint64
+	deadSerials uint64
+	number      uint32
+	Handle      uint32
+	Shared      bool
+	Zeroed      bool
+}
+
+// Block returns the descriptor that r names, which is always there to read.
+func (r Ref) Block() *Block {
+	return (*Block)(unsafe.Add(blocks, uintptr(r>>offsetBits&numberMask)*tableStride))
+}
+
+// Offset returns where r's slot lies in its block.
+func (r Ref) Offset() uintptr { return uintptr(r) % (1 << offsetBits) * 8 }
+
+// Slot returns r's slot in b, its block. It may be read only if b.Covers(r).
+func (b *Block) Slot(r Ref) *Slot { return (*Slot)(unsafe.Add(b.base, r.Offset())) }
+
+// Covers reports whether r's slot has memory, and a header that can be trusted.
+func (b *Block) Covers(r Ref) bool { return r.Offset() < b.untouched }
+
+// Slot returns r's slot, unchecked.
+func (r Ref) Slot() *Slot { return r.Block().Slot(r) }
+
+// Find returns the slot of a live or dying value, else nil.
+func (r Ref) Find() *Slot {
+	if b := r.Block(); b.Covers(r) {
+		if s := b.Slot(r); s.Header.StateFor(r).IsReadable() {
+			return s
+		}
+	}
+	return nil
+}
+
+// Successor returns the Ref of the next value in r's slot, which is the slot's token.
+func (r Ref) Successor() Ref { return r + stampStep }
+
+// RefAt returns the Ref of a slot of b, whose header is given.
+func (b *Block) RefAt(slot uintptr, header Header) Ref {
+	return Ref(header&stampMask) | Ref(b.number)<<offsetBits | Ref((slot-uintptr(b.base))/8)
+}
+
+// RefOf returns the Ref of one of the head's slots.
+func (h *Head) RefOf(s *Slot) Ref {
+	return h.Block(uintptr(s.Header&indexMask>>indexShift)).RefAt(uintptr(unsafe.Pointer(s)), s.Header)
+}
+
+// Serial returns the serial in r's slot, whose header has a weak reference.
+func (b *Block) Serial(r Ref) uint64 {
+	index := uint32(r.Offset()) / uint32(min(b.Head.stride, 1<<31))
+	return *(*uint64)(unsafe.Add(unsafe.Pointer(b.serials), uintptr(index)*8))
+}
+
+// HasFreed reports whether the memory that serial's value lay in has been freed.
+func (b *Block) HasFreed(serial uint64) bool { return serial <= atomic.LoadUint64(&b.deadSerials) }
+
+// Slots yields each slot that is or was in use, as a Ref with its header. The loop
+// may change the head, but not free it. Blocks that it adds at the end are left out.
+func (h *Head) Slots(yield func(Ref, Header) bool) {
+	for index := range h.BlockCount {
+		b := h.Block(index)
+		step := Ref(h.stride / 8)
+		position := Ref(b.number)<<offsetBits | firstOffset/8
+		// The loop's body may free the block, so its bounds are read each time.
+		for offset := uintptr(firstOffset); offset < b.untouched; offset, position = offset+uintptr(step)*8, position+step {
+			if header := (*Slot)(unsafe.Add(b.base, offset)).Header; !yield(position|Ref(header&stampMask), header) {
+				return
+			}
+		}
+	}
+}
+
+// A Walk goes over the dying slots of a closing head, and can be resumed. Start with zeros.
+type Walk struct{ index, slots uintptr }
+
+// NextDying returns nil at the end.
+func (w *Walk) NextDying(h *Head) *Slot {
+	for ; w.index < h.BlockCount; w.index, w.slots = w.index+1, 0 {
+		for b := h.Block(w.index); firstOffset+w.slots*h.stride < b.untouched; {
+			s := (*Slot)(unsafe.Add(b.base, firstOffset+w.slots*h.stride))
+			if w.slots++; s.Header&slotDying != 0 {
+				return s
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,5 @@
+//go:build !asan && !dima_debug
+
+package instrument
+
+const Watched = false

@@ -1,0 +1,4 @@
+//go:build cgo && !dima_dynamic
+
+/* go build compiles only the C files beside the Go files. */
+#include "csrc/stack_sources.h"

@@ -1,5 +1,0 @@
-//go:build !asan && !dima_debug
-
-package dima
-
-const watched = false
