@@ -10,11 +10,10 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/dima/dima"
 	"github.com/dima/dima/internal/gopool"
 	"github.com/dima/dima/internal/workload"
+	"github.com/stretchr/testify/require"
 )
 
 const (

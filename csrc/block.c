@@ -129,7 +129,7 @@ void dima_block_rewind(const dima_head_t *head, dima_block_t *block) {
     block->first_free = 0;
     DIMA_POKE(block->untouched, DIMA_FIRST_OFFSET);
     block->fresh_header += dima_stamp_step(head) * DIMA_REWIND_LEAP;
-    block->rewinds += block->rewinds < DIMA_KNOWN_REWINDS;
+    block->rewinds = (uint8_t)dima_size_min(block->rewinds + 1U, DIMA_KNOWN_REWINDS);
 }
 
 /* Whether a dead Ref is known to be of the block's present head, and not of a closed

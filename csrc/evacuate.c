@@ -6,27 +6,41 @@
 #define DIMA_LEAST_SAMPLE 64
 #define DIMA_FILL_LEVELS 16
 
-/* Takes sampled blocks that are at most `level` full and have at most `most_bytes`,
- * until they come to `wanted` bytes. Returns what is still wanted. */
-static size_t dima_evacuation_choose(dima_evacuation_t *evacuation, dima_head_t *head, size_t level, size_t most_bytes,
+/* Which blocks a pass takes. */
+typedef struct dima_choice_t {
+    size_t level;      /* the most that one may be full, of DIMA_FILL_LEVELS */
+    size_t most_bytes; /* the most that it may have */
+    bool must_fit;     /* its arrays, in the other blocks of its class */
+} dima_choice_t;
+
+static bool dima_block_is_chosen(const dima_head_t *head, const dima_block_t *block, dima_choice_t choice) {
+    return block->bytes != 0 && block->used > 0 && !block->evacuating && block->bytes <= choice.most_bytes &&
+           (uint64_t)block->used * DIMA_FILL_LEVELS <= (uint64_t)block->capacity * choice.level &&
+           (!choice.must_fit || head->used + head->evacuating_slots + block->capacity <= head->active_slots);
+}
+
+/* Takes sampled blocks of each class until they come to `wanted` bytes. Returns what is still wanted. */
+static size_t dima_evacuation_choose(dima_evacuation_t *evacuation, const dima_account_t *account, dima_choice_t choice,
                                      size_t wanted) {
-    if (head->active_slots == 0) {
-        return wanted;
-    }
-    size_t count = head->block_count;
-    size_t sample = dima_size_min(count, DIMA_LEAST_SAMPLE + wanted / (head->held_bytes / count + 1) * 2);
-    for (size_t index = head->account->samples % count; sample > 0 && wanted > 0; sample--) {
-        dima_block_t *block = dima_block_at(head, index);
-        index = index + 1 < count ? index + 1 : 0;
-        if (block->bytes != 0 && block->bytes <= most_bytes && block->used > 0 && !block->evacuating &&
-            (uint64_t)block->used * DIMA_FILL_LEVELS <= (uint64_t)block->capacity * level) {
-            if (block->used < block->capacity) {
-                dima_block_unlink(head, block);
+    for (dima_head_t *head = account->heads; head != NULL && wanted > 0; head = head->next) {
+        size_t count = head->block_count;
+        if (count == 0 || (choice.level < DIMA_FILL_LEVELS && head->front == NULL)) {
+            continue;
+        }
+        size_t sample = dima_size_min(count, DIMA_LEAST_SAMPLE + wanted / (head->held_bytes / count) * 2);
+        for (size_t index = account->samples % count; sample > 0 && wanted > 0; sample--) {
+            dima_block_t *block = dima_block_at(head, index);
+            index = index + 1 < count ? index + 1 : 0;
+            if (dima_block_is_chosen(head, block, choice)) {
+                if (block->used < block->capacity) {
+                    dima_block_unlink(head, block);
+                }
+                block->evacuating = true;
+                block->next = evacuation->blocks;
+                evacuation->blocks = block;
+                head->evacuating_slots += block->capacity;
+                wanted -= dima_size_min(wanted, block->bytes);
             }
-            block->evacuating = true;
-            block->next = evacuation->blocks;
-            evacuation->blocks = block;
-            wanted -= dima_size_min(wanted, block->bytes);
         }
     }
     return wanted;
@@ -41,17 +55,16 @@ void dima_evacuation_begin(dima_heap_t *heap, size_t bytes, dima_evacuation_t *e
     dima_lock_acquire(&account->lock);
     account->evacuations++;
     dima_account_flush_caches(account);
-    for (size_t level = 1; level < DIMA_FILL_LEVELS && wanted > 0; level++) {
-        for (dima_head_t *head = account->heads; head != NULL; head = head->next) {
-            wanted = dima_evacuation_choose(evacuation, head, level, SIZE_MAX, wanted);
+    /* A class's newest block is often its emptiest, but copying its arrays would need another. */
+    for (int must_fit = 1; must_fit >= 0; must_fit--) {
+        for (size_t level = 1; level < DIMA_FILL_LEVELS; level++) {
+            wanted = dima_evacuation_choose(evacuation, account, (dima_choice_t){level, SIZE_MAX, must_fit}, wanted);
         }
     }
     /* Among full blocks the small go first, so that a small request costs no large array. */
     for (uint64_t most = wanted; wanted > 0 && most / 4 < account->held_bytes; most *= 4) {
-        size_t most_bytes = most < SIZE_MAX ? (size_t)most : SIZE_MAX;
-        for (dima_head_t *head = account->heads; head != NULL; head = head->next) {
-            wanted = dima_evacuation_choose(evacuation, head, DIMA_FILL_LEVELS, most_bytes, wanted);
-        }
+        dima_choice_t choice = {DIMA_FILL_LEVELS, most < SIZE_MAX ? (size_t)most : SIZE_MAX, false};
+        wanted = dima_evacuation_choose(evacuation, account, choice, wanted);
     }
     account->samples += DIMA_LEAST_SAMPLE;
     evacuation->current = evacuation->blocks;
@@ -83,6 +96,7 @@ void dima_evacuation_end(dima_heap_t *heap, const dima_evacuation_t *evacuation)
     for (dima_block_t *block = evacuation->blocks, *next; block != NULL; block = next) {
         next = block->next;
         block->evacuating = false;
+        block->head->evacuating_slots -= block->capacity;
         if (block->used == 0) {
             block->head->active_slots -= block->capacity;
             dima_block_destroy(block->head, block);

@@ -102,6 +102,7 @@ struct dima_head_t {
     dima_cache_t *depot;  /* tokens on their way from one thread to another */
     size_t held_bytes;
     size_t active_slots;  /* in the blocks that are in use */
+    size_t evacuating_slots; /* of those */
     size_t sparse_below;  /* the use under which it may next count as sparse */
     size_t patience;      /* the releases for which it stays sparse; else 0 */
     dima_swing_t swing;

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dima/dima/internal/resident"
 	"github.com/stretchr/testify/require"
 )
 
@@ -46,7 +47,7 @@ type workload struct {
 func fill(b *testing.B, side string) *workload {
 	w := &workload{random: rand.New(rand.NewPCG(1, 2)), nextKey: firstKey}
 	read := func(value []byte) { copy(w.value[:], value) }
-	if limit := benchEntries() * meanCharge; side == "dima" {
+	if limit := benchEntries() * meanCharge / 7 * 8; side == "dima" {
 		cache := openCache(b, limit)
 		w.set = func(key, value []byte) error { return cache.Set(string(key), value) }
 		w.view = func(key []byte) bool { return cache.View(string(key), read) }
@@ -138,14 +139,5 @@ func replaceAndReport(b *testing.B, side string) {
 	}
 	perOperation := float64(time.Since(start)) / float64(operations)
 	stats := w.stats()
-	fmt.Printf("\n"+reportFormat, perOperation, peakResidentMiB(b), float64(stats.Entries), float64(stats.Hits)/float64(operations))
-}
-
-func peakResidentMiB(b *testing.B) float64 {
-	status, err := os.ReadFile("/proc/self/status")
-	require.NoError(b, err)
-	var kib float64
-	_, err = fmt.Sscanf(string(regexp.MustCompile(`VmHWM:.*`).Find(status)), "VmHWM: %g kB", &kib)
-	require.NoError(b, err)
-	return kib / 1024
+	fmt.Printf("\n"+reportFormat, perOperation, float64(resident.Peak())/(1<<20), float64(stats.Entries), float64(stats.Hits)/float64(operations))
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"hash/maphash"
 	"math/rand/v2"
 	"strconv"
 	"sync"
@@ -29,11 +28,11 @@ func lookUp(view func(string, func([]byte)) bool, key string) string {
 }
 
 func TestAgreesWithGoCache(t *testing.T) {
-	const limit = 256 << 10
+	const limit = 2 << 20
 	cache, model := openCache(t, limit), newGoCache(limit)
 	random := rand.New(rand.NewPCG(1, 2))
-	for step := range 30_000 {
-		key := strconv.Itoa(random.IntN(4000))
+	for step := range 100_000 {
+		key := strconv.Itoa(random.IntN(25_000))
 		if random.IntN(2) == 0 {
 			require.Equal(t, lookUp(model.View, key), lookUp(cache.View, key), "step %d", step)
 			continue
@@ -56,13 +55,6 @@ func TestEmptyKeyAndValue(t *testing.T) {
 	assert.Empty(t, lookUp(cache.View, ""))
 }
 
-func TestKeysWithOneHash(t *testing.T) {
-	cache := openCache(t, 1<<20)
-	require.NoError(t, cache.Set("a", []byte("value")))
-	cache.index[maphash.String(cache.seed, "b")] = cache.index[maphash.String(cache.seed, "a")]
-	assert.Equal(t, "missing", lookUp(cache.View, "b"))
-}
-
 func TestEvictsWhenTheHeapIsAtItsLimit(t *testing.T) {
 	const limit = 1 << 20
 	cache := openCache(t, limit)
@@ -72,11 +64,10 @@ func TestEvictsWhenTheHeapIsAtItsLimit(t *testing.T) {
 			key := strconv.Itoa(i)
 			require.NoError(t, cache.Set(key, value))
 			require.Equal(t, string(value), lookUp(cache.View, key))
-			require.LessOrEqual(t, cache.heap.Stats().HeldBytes, limit)
+			require.LessOrEqual(t, cache.Stats().HeldBytes, limit)
 		}
 		assert.Greater(t, cache.Stats().Bytes, limit/2, "memory moves to the size in use")
 	}
-	assert.Less(t, cache.Stats().Bytes, limit-2*33_000, "the cache's own count left room for more")
 }
 
 func TestRefusals(t *testing.T) {

@@ -37,7 +37,7 @@ func (c *goCache) Set(key string, value []byte) error {
 	if charge > c.limit {
 		return ErrTooLarge
 	}
-	for c.stats.Bytes > c.limit-charge {
+	for c.stats.Bytes > budgetOf(c.limit)-charge && len(c.index) > 0 {
 		c.remove(c.ring.prev)
 		c.stats.Evictions++
 	}
