@@ -27,6 +27,7 @@ type Map[K comparable, V any] struct {
 	count     int
 	codec     codec[K, V]
 	heap      *dima.Heap // nil once closed
+	moved     uint64     // entries, ever; for benchmarks
 	changes   uint64
 	unequal   dima.Slice[byte] // the entries whose keys hold a NaN, which no look-up finds
 	drop      func(*V)         // nil if values need nothing done

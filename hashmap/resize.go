@@ -51,6 +51,7 @@ func (m *Map[K, V]) maySplit(s *segment) bool {
 
 // moveEntries copies from's entries to low or, from high's first position on, to high.
 func (m *Map[K, V]) moveEntries(from, low, high *segment) {
+	m.moved += uint64(from.count)
 	halves := [2]*segment{low, high}
 	for entry := range from.entries {
 		hash, size := m.codec.hashAt(entry), m.codec.sizeAt(entry)

@@ -88,6 +88,36 @@ static void run_churn(void) {
     time_passes(churn_pass);
 }
 
+/* As a program that looks at what it replaces would. */
+static size_t churn_read_pass(size_t thread) {
+    (void)thread;
+    uint64_t state = random_state, total = 0;
+    value_t **array = values;
+    for (size_t i = 0, count = job.live; i < PASS_OPERATIONS; i++) {
+        size_t index = random_below(&state, count);
+        total += array[index]->words[0];
+        pool_release(array[index], PLAIN);
+        array[index] = make_value(i);
+    }
+    require(total == PASS_OPERATIONS, "a value lost its default");
+    random_state = state;
+    return PASS_OPERATIONS;
+}
+
+static void run_churn_read(void) {
+    prepare(PLAIN, 1);
+    fill(values, job.live);
+    time_passes(churn_read_pass);
+}
+
+/* One fill, in a process that has allocated nothing yet. */
+static void run_first_growth(void) {
+    prepare(PLAIN, 1);
+    uint64_t start = now();
+    fill(values, job.live);
+    report((double)(now() - start) / (double)job.live, "ns/op");
+}
+
 static size_t refill_pass(size_t thread) {
     (void)thread;
     value_t **array = values;
@@ -276,6 +306,7 @@ int main(int argc, char **argv) {
         {"one", run_one},         {"fill", run_fill},         {"churn", run_churn},   {"refill", run_refill},
         {"tree", run_tree},       {"retain", run_retain},     {"create", run_create}, {"shared-fill", run_shared_fill},
         {"handoff", run_handoff}, {"resident", run_resident}, {"shrink", run_shrink}, {"latency", run_latency},
+{"churn-read", run_churn_read}, {"first-growth", run_first_growth},
     };
     return run_workload(argc, argv, workloads, sizeof(workloads) / sizeof(workloads[0]));
 }

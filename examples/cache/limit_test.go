@@ -114,6 +114,9 @@ func TestResidentMemoryHoldsTheLimitOnManyGoroutines(t *testing.T) {
 func BenchmarkCacheLargeSet(b *testing.B) {
 	for _, mib := range []int{64, 640} {
 		b.Run(strconv.Itoa(mib)+"MiB", func(b *testing.B) {
+			if testing.Short() {
+				mib /= 8
+			}
 			d := newDriver(b, mib<<20)
 			d.write(2*mib<<20, 100, 2000, func() {})
 			worst := 0.0

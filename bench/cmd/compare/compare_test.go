@@ -42,13 +42,14 @@ func TestRatiosAndLossesAreAgainstTheBestPeer(t *testing.T) {
 		measured("lost", at(dima, 4), at(mimalloc, 3)),
 		measured("tied", at(dima, 0), at(glibc, 0)),
 	}
-	assert.Equal(t, `| row | dima | dima, macros | glibc | mimalloc | ratio |
+	assert.Equal(t, `| row | dima | dima, macros | glibc | mimalloc 2 | ratio |
 |---|--:|--:|--:|--:|--:|
 | won | 2.00 | 1.00 | 8.00 | 3.00 | **1.50×** |
 | lost | 4.00 |  |  | 3.00 | **0.75×** |
 | tied | 0 |  | 0 |  | **1.00×** |
 `, resultTable(results))
-	assert.Equal(t, "- **T:** `lost` 0.75× mimalloc.\n", lossList([]table{{id: "t", title: "T"}}, results))
+	assert.Equal(t, tableHead("row", "best peer", "dima's speed or thrift, over the peer's")+"| T: `lost` | mimalloc 2 | 0.75× |\n",
+		lossList([]table{{id: "t", title: "T"}}, results))
 }
 
 func TestVerdicts(t *testing.T) {
@@ -70,7 +71,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestEveryTargetAndPanelHasRowsInTheSuite(t *testing.T) {
-	tables, all := planner{}.suite(), samples{}
+	tables, all := planner{withMimalloc3: true}.suite(), samples{}
 	for _, table := range tables {
 		for _, r := range table.rows {
 			for _, c := range r.cells {
@@ -105,11 +106,13 @@ func TestReplaceSectionKeepsTheProse(t *testing.T) {
 	}
 }
 
-func TestThePageHasEverySection(t *testing.T) {
-	page, err := os.ReadFile("../../" + docsDirectory + "/performance.md")
-	require.NoError(t, err)
-	_, err = fillPage(string(page), "", nil, nil)
-	assert.NoError(t, err)
+func TestThePagesHaveEverySection(t *testing.T) {
+	for name, sections := range pageSections("", nil, nil) {
+		page, err := os.ReadFile("../../" + name)
+		require.NoError(t, err)
+		_, err = fillPage(string(page), sections)
+		assert.NoError(t, err, name)
+	}
 }
 
 func TestChartKeepsTextAsText(t *testing.T) {

@@ -19,14 +19,22 @@ var (
 		{"transparent huge pages: %s", "/sys/kernel/mm/transparent_hugepage/enabled", `\[(\w+)\]`},
 		{"%s", "cc --version", `(.*)`},
 		{"%s", "getconf GNU_LIBC_VERSION", `(.*)`},
-		{"mimalloc %s", "cc -dM -E -include mimalloc.h -x c /dev/null", `MI_MALLOC_VERSION (\d+)`},
+		{"mimalloc %s", "dpkg-query -W libmimalloc-dev", `\s([\d.]+)`},
+		{"mimalloc %s", "pkg-config --modversion mimalloc", `(.*)`},
 		{"jemalloc %s", "pkg-config --modversion jemalloc", `([\d.]+)`},
 		{"tcmalloc %s", "pkg-config --modversion libtcmalloc_minimal", `(.*)`},
 		{"APR %s", "pkg-config --modversion apr-1", `(.*)`},
+		{"Lua %s", "pkg-config --modversion lua5.4", `(.*)`},
+		{"cJSON %s", "pkg-config --modversion libcjson", `(.*)`},
+		{"modernc.org/memory %s", "go.mod", `modernc.org/memory v(\S+)`},
+		{"ristretto %s", "go.mod", `ristretto/v2 v(\S+)`},
+		{"fastcache %s", "go.mod", `fastcache v(\S+)`},
+		{"freecache %s", "go.mod", `freecache v(\S+)`},
+		{"Arrow %s", rootDirectory + "/clients/arrow/go.mod", `arrow-go/v18 v(\S+)`},
 	}
 )
 
-// String gives "unknown" for a fact that this machine does not tell.
+// String is empty for a fact that this machine does not tell.
 func (f fact) String() string {
 	var text []byte
 	if words := strings.Fields(f.source); len(words) > 1 {
@@ -37,7 +45,7 @@ func (f fact) String() string {
 	if match := regexp.MustCompile(f.pattern).FindSubmatch(text); match != nil {
 		return fmt.Sprintf(f.format, match[1])
 	}
-	return fmt.Sprintf(f.format, "unknown")
+	return ""
 }
 
 func hardware() string {
@@ -47,7 +55,9 @@ func hardware() string {
 func machine() string {
 	parts := []string{hardware()}
 	for _, f := range software {
-		parts = append(parts, f.String())
+		if text := f.String(); text != "" {
+			parts = append(parts, text)
+		}
 	}
 	return strings.Join(parts, "; ") + ".\n"
 }

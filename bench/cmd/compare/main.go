@@ -1,11 +1,11 @@
 // Command compare measures dima against its peers, and writes the tables of
-// docs/performance.md and the chart docs/performance.svg. Run it in bench/, on Linux.
+// docs/performance.md, the chart docs/performance.svg and the targets in README.md.
+// Run it in bench/, on Linux.
 //
 // suite.go lists the rows and targets.go what they must reach.
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -14,7 +14,11 @@ import (
 	"regexp"
 )
 
-const docsDirectory = rootDirectory + "/docs"
+const (
+	resultsFile = rootDirectory + "/docs/performance.md"
+	chartFile   = rootDirectory + "/docs/performance.svg"
+	targetsFile = "README.md"
+)
 
 func main() {
 	quick := flag.Bool("quick", false, "one short round with at most 100,000 values, written under build/bench")
@@ -30,15 +34,14 @@ func main() {
 }
 
 func compare(quick bool, pattern string) error {
-	page, err := os.ReadFile(filepath.Join(docsDirectory, "performance.md"))
-	if err != nil {
+	if _, err := os.Stat(resultsFile); err != nil {
 		return fmt.Errorf("run this in bench/: %w", err)
 	}
 	selection, err := regexp.Compile(pattern)
 	if err != nil {
 		return err
 	}
-	tables := selectRows(planner{quick}.suite(), selection)
+	tables := selectRows(planner{quick, hasMimalloc3()}.suite(), selection)
 	if len(tables) == 0 {
 		return fmt.Errorf("no row matches %q", pattern)
 	}
@@ -58,20 +61,33 @@ func compare(quick bool, pattern string) error {
 		return nil
 	}
 	fmt.Print(targetTable(targets, results))
-	return writeReport(string(page), quick, tables, results)
+	return writeReport(quick, tables, results)
 }
 
-func writeReport(page string, quick bool, tables []table, results []result) (err error) {
-	directory, warning := docsDirectory, ""
+// writeReport puts a quick run's pages in the output directory, and a full one's in their places.
+func writeReport(quick bool, tables []table, results []result) error {
+	warning := ""
 	if quick {
-		directory, warning = outputDirectory, "A quick run: one short round, and counts cut to 100,000. "
+		warning = "A quick run: one short round, and counts cut to 100,000. "
 	}
-	if page, err = fillPage(page, warning+machine(), tables, results); err != nil {
-		return err
+	files := map[string]string{chartFile: chart(panels, results, warning+"Medians; lines span the rounds. "+hardware())}
+	for name, sections := range pageSections(warning+machine(), tables, results) {
+		page, err := os.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		if files[name], err = fillPage(string(page), sections); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
 	}
-	svg := chart(panels, results, warning+"Medians; lines span the rounds. "+hardware())
-	log.Printf("writing performance.md and performance.svg in %s", directory)
-	return errors.Join(
-		os.WriteFile(filepath.Join(directory, "performance.md"), []byte(page), 0o644),
-		os.WriteFile(filepath.Join(directory, "performance.svg"), []byte(svg), 0o644))
+	for name, contents := range files {
+		if quick {
+			name = filepath.Join(outputDirectory, filepath.Base(name))
+		}
+		log.Printf("writing %s", name)
+		if err := os.WriteFile(name, []byte(contents), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -54,24 +54,20 @@ func resultsOf(t table, results []result) []result {
 	return slices.DeleteFunc(slices.Clone(results), func(r result) bool { return r.table != t.id })
 }
 
-// lossList names each row where a peer's median is better than dima's.
+// lossList has a line for each row where a peer's median is better than dima's by more than a twentieth.
 func lossList(tables []table, results []result) string {
-	var text string
+	var lines string
 	for _, t := range tables {
-		var losses []string
 		for _, r := range resultsOf(t, results) {
-			if peer, found := r.best(); found && peer.median < r.dima() {
-				losses = append(losses, fmt.Sprintf("`%s` %s× %s", r.name, number(r.ratio(peer)), peer.contestant.name))
+			if peer, found := r.best(); found && r.ratio(peer) < 0.95 {
+				lines += tableLine(t.title+": `"+r.name+"`", peer.contestant.name, number(r.ratio(peer))+"×")
 			}
 		}
-		if len(losses) > 0 {
-			text += "- **" + t.title + ":** " + strings.Join(losses, "; ") + ".\n"
-		}
 	}
-	if text == "" {
+	if lines == "" {
 		return "dima lost no row.\n"
 	}
-	return text
+	return tableHead("row", "best peer", "dima's speed or thrift, over the peer's") + lines
 }
 
 func resultTables(tables []table, results []result) string {
@@ -127,13 +123,16 @@ func replaceSection(page, name, text string) (string, error) {
 	return before + opening + "\n\n" + text + "\n" + closing + after, nil
 }
 
-func fillPage(page, machine string, tables []table, results []result) (_ string, err error) {
-	for name, text := range map[string]string{
-		"targets": targetTable(targets, results),
-		"machine": machine,
-		"losses":  lossList(tables, results),
-		"results": resultTables(tables, results),
-	} {
+// pageSections returns the generated parts of each page, by name.
+func pageSections(machine string, tables []table, results []result) map[string]map[string]string {
+	return map[string]map[string]string{
+		resultsFile: {"machine": machine, "losses": lossList(tables, results), "results": resultTables(tables, results)},
+		targetsFile: {"targets": targetTable(targets, results)},
+	}
+}
+
+func fillPage(page string, sections map[string]string) (_ string, err error) {
+	for name, text := range sections {
 		if page, err = replaceSection(page, name, text); err != nil {
 			return "", err
 		}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,6 +45,7 @@ type spec struct {
 	workload            string
 	size, live, threads int
 	unit                string // nanoseconds if empty
+	milliseconds        int    // by the size of the work if 0
 	rounds              int    // by the size of the work if 0
 }
 
@@ -84,14 +87,11 @@ func (s spec) effort() (milliseconds, rounds int) {
 	case s.live >= million || s.live*s.size >= 50*million || s.threads > 0:
 		milliseconds = 120
 	}
-	if s.rounds > 0 {
-		rounds = s.rounds
-	}
-	return milliseconds, rounds
+	return cmp.Or(s.milliseconds, milliseconds), cmp.Or(s.rounds, rounds)
 }
 
 // A planner turns specs into rows.
-type planner struct{ quick bool }
+type planner struct{ quick, withMimalloc3 bool }
 
 func (p planner) rows(f family, contestants []contestant, specs ...spec) (rows []row) {
 	for _, s := range specs {
@@ -124,7 +124,7 @@ func (p planner) testJob(test program, benchmark, benchtime string, rounds int) 
 
 // example compares an example with the same program on the Go heap.
 func (p planner) example(directory, benchmark, benchtime string, rounds int, name, unit string) row {
-	test := testProgram(directory, "./examples/"+directory)
+	test := testProgram(directory, ".", "./examples/"+directory)
 	return row{name: directory + "/" + name, unit: unit, cells: []cell{
 		{dima, p.testJob(test, benchmark+"/dima", benchtime, rounds)},
 		{plainGo, p.testJob(test, benchmark+"/go", benchtime, rounds)},
@@ -133,7 +133,23 @@ func (p planner) example(directory, benchmark, benchtime string, rounds int, nam
 
 // root is a figure from the root's bench_test.go.
 func (p planner) root(benchmark, name, unit string) row {
-	return row{name: name + "/" + unit, unit: unit, cells: []cell{{dima, p.testJob(testProgram("dima", "."), benchmark, "100x", 1)}}}
+	return row{name: name + "/" + unit, unit: unit, cells: []cell{{dima, p.testJob(testProgram("dima", ".", "."), benchmark, "100x", 1)}}}
+}
+
+// own is a figure without a peer, from a package's own benchmark.
+func (p planner) own(source, benchmark, benchtime, name, unit string) row {
+	test := testProgram(path.Base(source), ".", source)
+	return row{name: name + "/" + unit, unit: unit, cells: []cell{{dima, p.testJob(test, benchmark, benchtime, 1)}}}
+}
+
+func (p planner) arrow(rows int, benchtime string) row {
+	r, test := row{name: "arrow/" + shortCount(rows), unit: nanoseconds}, testProgram("arrow", "clients/arrow", ".")
+	for _, c := range []cell{{contestant: dima}, {contestant: mallocator}, {contestant: plainGo}} {
+		side := strings.Replace(c.contestant.id, "new", "go", 1)
+		c.job = p.testJob(test, fmt.Sprint("Builders/", rows, "/", side), benchtime, allRounds)
+		r.cells = append(r.cells, c)
+	}
+	return r
 }
 
 func of(contestants ...contestant) []contestant { return contestants }
@@ -159,6 +175,9 @@ var (
 	}
 	largePoolSpecs = []spec{pool("fill", 32, million), pool("fill", 32, 10*million), pool("churn", 32, million), pool("churn", 32, 10*million)}
 	treeSpecs      = []spec{pool("tree", 32, thousand), pool("tree", 32, million)}
+	readingSpecs   = []spec{pool("churn-read", 32, 10*thousand), pool("churn-read", 32, million), pool("churn-read", 32, 10*million)}
+	growthSpecs    = []spec{pool("first-growth", 80, million), pool("first-growth", 528, 100*thousand)}
+	sliceSpecs     = []spec{counted("slice", 16), counted("slice", 100), counted("slice", 1024), counted("slice", 9000), counted("slice", 65536)}
 	retainSpec     = pool("retain", 32, 10*thousand)
 	createSpec     = pool("create", 32, 100)
 	stackSpecs     = []spec{
@@ -187,6 +206,8 @@ func (p planner) goPools() []row {
 	return slices.Concat(
 		p.rows(goPool, everyone, poolSpecs...),
 		p.rows(goPool, core, largePoolSpecs...),
+		p.rows(goPool, core, readingSpecs...),
+		p.rows(goPool, of(dima, goNew, gopool, modernc), pool("first-growth", 72, million)),
 		p.rows(goPool, core, pool("fill-beside-heap", 32, 10*thousand), pool("churn-beside-heap", 32, 10*thousand)),
 		p.rows(goPool, everyone, treeSpecs[0]),
 		p.rows(goPool, core, treeSpecs[1]),
@@ -207,7 +228,28 @@ func (p planner) goPrograms() []row {
 		p.example("cache", "CacheCollection", "3x", 1, "collection", nanoseconds),
 		p.example("cache", "CacheReplacement", "1x", largeRounds, "replacement", nanoseconds),
 		p.example("cache", "CacheReplacement", "1x", largeRounds, "replacement/peak-MiB", "peak-MiB"),
+		p.arrow(100, "100ms"), p.arrow(10*thousand, "100ms"), p.arrow(million, "5x"),
 	)
+}
+
+func (p planner) goMaps() []row {
+	operations := func(prefix string, live int) []spec {
+		return []spec{counted(prefix+"insert", live), counted(prefix+"hit", live), counted(prefix+"miss", live)}
+	}
+	return slices.Concat(
+		p.rows(goMaps, of(dima, dimaLocked, goMap, fastcache, freecache), operations("", 5*million)...),
+		p.rows(goMaps, of(dima, goMap), slices.Concat(operations("", 10*thousand), operations("integer-", 5*million), operations("integer-", 10*thousand))...),
+		p.rows(goMaps, of(dima, goMap, fastcache, freecache), spec{workload: "memory", live: 5 * million, unit: "peak-MiB", rounds: 1}),
+	)
+}
+
+func (p planner) goAppends() (rows []row) {
+	for _, length := range []int{10, thousand, 10 * million} {
+		rows = slices.Concat(rows,
+			p.rows(goHeap, of(dima, dimaShared, goAppend), counted("append", length)),
+			p.rows(goHeap, of(dima, goAppend), counted("append-stack", length)))
+	}
+	return append(rows, p.rows(goHandler, of(dima, plainGo, syncPool), counted("handler", 20), counted("handler", 200), counted("handler", 5000))...)
 }
 
 func (p planner) goFigures() []row {
@@ -220,6 +262,15 @@ func (p planner) goFigures() []row {
 		p.root("OneAtATime/dima", "one", "allocs/op"),
 		p.root("FillAndDrain/dima", "fill", "allocs/op"),
 		p.root("StackFrame/dima", "frame", "allocs/op"),
+		p.own("./hashmap", "FillAndThin/500000", "1x", "map/500k", "most-moved"),
+		p.own("./hashmap", "FillAndThin/5000000", "1x", "map/5M", "most-moved"),
+		p.own("./hashmap", "FillAndThin/5000000", "1x", "map/5M", "allocs/call"),
+		p.own("./hashmap", "FillAndThin/5000000", "1x", "map/5M", "held-%"),
+		p.own("./examples/cache", "CacheLargeSet/64MiB", "10x", "large-set/64MiB", nanoseconds),
+		p.own("./examples/cache", "CacheLargeSet/640MiB", "10x", "large-set/640MiB", nanoseconds),
+		p.own("./examples/cache", "CacheLargeSet/64MiB", "10x", "large-set/64MiB", "evicted-%"),
+		p.own("./examples/cache", "CacheLargeSet/640MiB", "10x", "large-set/640MiB", "evicted-%"),
+		p.own("./examples/cache", "CacheDrift", "1x", "drift", "unused-%"),
 	)
 }
 
@@ -227,16 +278,22 @@ func (p planner) goFigures() []row {
 func (p planner) suite() []table {
 	goKeepers := of(dima, goNew, syncPool, gopool, modernc, cMalloc)
 	mallocs := of(glibc, mimalloc, jemalloc, tcmalloc)
+	if p.withMimalloc3 {
+		mallocs = slices.Insert(mallocs, 2, mimalloc3)
+	}
 	cCore, cLinked := append(of(dima), mallocs...), append(of(dima, dimaSo), mallocs...)
 	cEveryone := append(of(dima, macros, dimaSo), mallocs...)
 	return []table{
 		{"go-pool", "Go pools", p.goPools()},
 		{"go-stack", "Go stacks", slices.Concat(
-			p.rows(goStack, of(dima, dynamic, goNew, gopool, ristretto, arena), stackSpecs...),
+			p.rows(goStack, of(dima, dynamic, goNew, gopool, ristretto, arena), append(stackSpecs, counted("frame-built", thousand))...),
 			p.rows(goStack, of(dima, goNew, arena), counted("frame-beside-heap", thousand)))},
-		{"go-shared", "Go shared pools", p.rows(goPool, of(dima, goNew, syncPool, cMalloc), sharedSpecs...)},
-		{"go-slice", "Go slices", p.rows(goHeap, of(dima, dynamic, goMake, modernc, cMalloc),
-			counted("slice", 16), counted("slice", 100), counted("slice", 1024), counted("slice", 9000), counted("slice", 65536))},
+		{"go-shared", "Go shared pools", slices.Concat(
+			p.rows(goPool, of(dima, goNew, syncPool, cMalloc), sharedSpecs...),
+			p.rows(goPool, of(dima, goNew, syncPool), pool("shared-tree", 32, thousand), pool("shared-chain", 32, 100*thousand)))},
+		{"go-slice", "Go slices", p.rows(goHeap, of(dima, dimaShared, dynamic, goMake, modernc, cMalloc), sliceSpecs...)},
+		{"go-append", "Go lists and text that grow", p.goAppends()},
+		{"go-map", "Go maps", p.goMaps()},
 		{"go-program", "Go handles, iteration and programs", p.goPrograms()},
 		{"go-cost", "Go memory, collection and latency", slices.Concat(
 			p.rows(goPool, goKeepers, costSpecs...),
@@ -246,9 +303,14 @@ func (p planner) suite() []table {
 		{"c-pool", "C pools", slices.Concat(
 			p.rows(cPool, cEveryone, poolSpecs...),
 			p.rows(cPool, cCore, largePoolSpecs...),
+			p.rows(cPool, cCore, slices.Concat(readingSpecs, growthSpecs)...),
 			p.rows(cPool, cLinked, treeSpecs[0]),
 			p.rows(cPool, cCore, treeSpecs[1]),
 			p.rows(cPool, cLinked, retainSpec, createSpec))},
+		{"c-heap", "C heaps, and programs on them", p.rows(cHeap, append(of(dima, dimaShared), mallocs...),
+			counted("array", 24), counted("array", thousand), counted("mixed", 10*thousand), counted("grow", 4*million),
+			spec{workload: "lua", live: 2000, milliseconds: 240}, counted("cjson", 100), spec{workload: "cjson", live: 20 * thousand, milliseconds: 240},
+			spec{workload: "lua-states", live: thousand, unit: "resident-B/state", rounds: 1})},
 		{"c-stack", "C stacks", p.rows(cStack, of(dima, dimaSo, obstack, apr), stackSpecs...)},
 		{"c-shared", "C shared pools", p.rows(cPool, cCore, sharedSpecs...)},
 		{"c-cost", "C memory and latency", slices.Concat(

@@ -12,12 +12,14 @@ import (
 
 type slice = dima.Slice[byte]
 
-var heap = harness.Must(dima.NewHeap(nil))
+var heap = harness.Must(dima.NewHeap(&dima.HeapOptions{Unshared: !shared}))
 
 func newSlice(n int) (slice, error) { return dima.NewSlice[byte](heap, n) }
 
 func init() {
 	workloads["waste"] = waste
+	workloads["append"] = appendInHeap
+	workloads["append-stack"] = appendOnStack
 	workloads["handle"] = func(j harness.Job) {
 		j.Time(func() int {
 			for range passOperations {
@@ -28,6 +30,34 @@ func init() {
 			return passOperations
 		})
 	}
+}
+
+func appendInHeap(j harness.Job) {
+	j.Time(func() int {
+		var list dima.Slice[int64]
+		for i := range int64(j.Live) {
+			var err error
+			if list, err = list.Append(heap, i); err != nil {
+				panic(err)
+			}
+		}
+		lastList = list.Get()
+		list.Release()
+		return j.Live
+	})
+}
+
+func appendOnStack(j harness.Job) {
+	stack := harness.Must(dima.NewStack(64<<10, &dima.StackOptions{Grow: true}))
+	j.Time(func() int {
+		var list []int64
+		for i := range int64(j.Live) {
+			list = dima.Append(stack, list, i)
+		}
+		lastList = list
+		stack.Reset()
+		return j.Live
+	})
 }
 
 // waste makes j.Live slices of 65 B to 64 KiB, as many in each doubling of the

@@ -14,7 +14,19 @@ func newSlice(n int) (slice, error) { return make(slice, n), nil }
 func (s slice) Get() []byte         { return s }
 func (slice) Release()              {}
 
+func appendEach(j harness.Job) {
+	j.Time(func() int {
+		var list []int64
+		for i := range int64(j.Live) {
+			list = append(list, i)
+		}
+		lastList = list
+		return j.Live
+	})
+}
+
 func init() {
+	workloads["append"], workloads["append-stack"] = appendEach, appendEach
 	workloads["handle"] = func(j harness.Job) {
 		j.Time(func() int {
 			for range passOperations {

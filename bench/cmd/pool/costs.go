@@ -4,19 +4,18 @@ package main
 
 import (
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/dima/dima/bench/internal/harness"
+	"github.com/dima/dima/internal/resident"
 	"github.com/dima/dima/internal/workload"
 )
 
 // settledBytes is the resident memory once the collector has given back all it can.
 func settledBytes() float64 {
 	runtime.GC() // a sync.Pool lets go on the second collection
-	debug.FreeOSMemory()
-	return harness.ResidentBytes()
+	return float64(resident.Settled())
 }
 
 // emptyPool returns a pool, refs that are already resident, and the resident memory with both.
@@ -29,7 +28,7 @@ func emptyPool(n int) (*pool[value], []ref[value], float64) {
 	return p, refs, settledBytes()
 }
 
-func resident(j harness.Job) {
+func residentMemory(j harness.Job) {
 	p, refs, before := emptyPool(j.Live)
 	fillAll(p, refs)
 	harness.Report((settledBytes()-before)/float64(j.Live), "resident-B/value")

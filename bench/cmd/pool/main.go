@@ -7,6 +7,7 @@ package main
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/dima/dima/bench/internal/harness"
 	"github.com/dima/dima/internal/workload"
@@ -19,6 +20,10 @@ var workloads = map[string]func(harness.Job){
 	"fill-beside-heap":  harness.BesideHeap(fill),
 	"churn":             churn,
 	"churn-beside-heap": harness.BesideHeap(churn),
+	"churn-read":        churnRead,
+	"first-growth":      firstGrowth,
+	"shared-tree":       sharedTree,
+	"shared-chain":      sharedChain,
 	"refill":            refill,
 	"create":            create,
 	"range":             rangeOver,
@@ -26,7 +31,7 @@ var workloads = map[string]func(harness.Job){
 	"walk":              walk,
 	"shared-fill":       sharedFill,
 	"handoff":           handoff,
-	"resident":          resident,
+	"resident":          residentMemory,
 	"shrink":            shrink,
 	"collect":           collect,
 	"latency":           latency,
@@ -103,6 +108,30 @@ func churn(j harness.Job) {
 		churnAll(p, refs, harness.PassOperations, &random)
 		return harness.PassOperations
 	})
+}
+
+// churnRead is churn by a program that looks at what it replaces.
+func churnRead(j harness.Job) {
+	p, refs := filledPool(j.Live)
+	var random workload.Random
+	j.Time(func() int {
+		var total uint64
+		workload.Churn(harness.PassOperations, refs, &random, func(old ref[value]) ref[value] {
+			total += old.Get().words[0]
+			old.Release()
+			return maker(p)(1)
+		})
+		harness.Require(total == 0, "a value was not zeroed")
+		return harness.PassOperations
+	})
+}
+
+// firstGrowth is one fill, in a process that has allocated nothing yet.
+func firstGrowth(j harness.Job) {
+	p, refs, _ := emptyPool(j.Live)
+	start := time.Now()
+	fillAll(p, refs)
+	harness.Report(float64(time.Since(start))/float64(j.Live), "ns/op")
 }
 
 func refill(j harness.Job) {

@@ -52,10 +52,22 @@ func sumTree(r ref[node]) uint64 {
 	return total
 }
 
-func tree(j harness.Job) {
-	p := newPool[node](false)
+func buildChain(p *pool[node], nodes int) (first ref[node]) {
+	for range nodes {
+		r := p.New()
+		r.Get().left, first = first, r
+	}
+	return first
+}
+
+func tree(j harness.Job)        { buildAndRelease(j, false, buildTree) }
+func sharedTree(j harness.Job)  { buildAndRelease(j, true, buildTree) }
+func sharedChain(j harness.Job) { buildAndRelease(j, true, buildChain) }
+
+func buildAndRelease(j harness.Job, shared bool, build func(*pool[node], int) ref[node]) {
+	p := newPool[node](shared)
 	j.Time(func() int {
-		lastRoot = buildTree(p, j.Live)
+		lastRoot = build(p, j.Live)
 		releaseTree(lastRoot)
 		lastRoot = ref[node]{}
 		return j.Live

@@ -12,6 +12,7 @@ import (
 
 func main() {
 	harness.Run(map[string]func(harness.Job){
+		"frame-built":       frames(pushBuilt),
 		"frame":             frames(pushMixed),
 		"frame-beside-heap": harness.BesideHeap(frames(pushMixed)),
 		"frame-drop":        frames(pushWithDrop),
@@ -59,6 +60,14 @@ func pushMixed(s *stack, n int) uint64 {
 		func(i uint64) { last.small = alloc(s, workload.Small{A: i, B: 1}) },
 		func(i uint64) { last.medium = alloc(s, workload.Medium{A: i, B: 1, C: 2, D: 3}) },
 		func(uint64) { last.large = alloc(s, large) })
+}
+
+// pushBuilt is pushMixed with a large value that is built for each call, stall and all.
+func pushBuilt(s *stack, n int) uint64 {
+	return workload.Frame(n,
+		func(i uint64) { last.small = alloc(s, workload.Small{A: i, B: 1}) },
+		func(i uint64) { last.medium = alloc(s, workload.Medium{A: i, B: 1, C: 2, D: 3}) },
+		func(i uint64) { last.large = alloc(s, workload.Large{A: i, B: 1, C: 2, D: 3, E: 4, F: 5}) })
 }
 
 func pushWithDrop(s *stack, n int) uint64 {

@@ -63,15 +63,20 @@ func Must[T any](v T, err error) T {
 func Report(figure float64, unit string) { fmt.Printf("BenchmarkRow 1 %.4f %s\n", figure, unit) }
 
 // Time warms up, then reports the time of one operation.
-func (j Job) Time(pass Pass) {
-	repeat(pass, j.Duration/3)
-	Report(repeat(pass, j.Duration), "ns/op")
+func (j Job) Time(pass Pass) { j.time(pass, PassOperations) }
+
+// TimeFew is Time for operations so long that one pass hides the clock.
+func (j Job) TimeFew(pass Pass) { j.time(pass, 1) }
+
+func (j Job) time(pass Pass, batch int) {
+	repeat(pass, batch, j.Duration/3)
+	Report(repeat(pass, batch, j.Duration), "ns/op")
 }
 
-func repeat(pass Pass, duration time.Duration) (nanosecondsEach float64) {
+func repeat(pass Pass, batch int, duration time.Duration) (nanosecondsEach float64) {
 	start := time.Now()
 	for operations := 0; ; {
-		for goal := operations + PassOperations; operations < goal; {
+		for goal := operations + batch; operations < goal; {
 			operations += pass()
 		}
 		if elapsed := time.Since(start); elapsed >= duration {
@@ -123,10 +128,4 @@ func BesideHeap(workload func(Job)) func(Job) {
 		workload(j)
 		runtime.KeepAlive(lists)
 	}
-}
-
-// ResidentBytes returns the process's resident memory.
-func ResidentBytes() float64 {
-	pages := strings.Fields(string(Must(os.ReadFile("/proc/self/statm"))))[1]
-	return Must(strconv.ParseFloat(pages, 64)) * float64(os.Getpagesize())
 }

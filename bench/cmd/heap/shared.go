@@ -1,0 +1,5 @@
+//go:build shared
+
+package main
+
+const shared = true

@@ -1,0 +1,5 @@
+//go:build !shared && !peer
+
+package main
+
+const shared = false

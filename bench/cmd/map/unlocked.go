@@ -1,0 +1,5 @@
+//go:build !locked && !peer
+
+package main
+
+const locked = false
