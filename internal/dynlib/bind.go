@@ -66,7 +66,17 @@ func Bind5[R, A, B, C, D, E any](s *Symbols, name string) func(A, B, C, D, E) R 
 	}
 }
 
+// A goroutine's stack may move before C runs, so what C is pointed to must not lie there.
+// Storing it here, which never happens, makes the compiler put it on the heap.
+var escape struct {
+	happens bool
+	value   any
+}
+
 func word[T any](v T) (w uintptr) {
+	if escape.happens {
+		escape.value = v
+	}
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(&w)), unsafe.Sizeof(w)), unsafe.Slice((*byte)(unsafe.Pointer(&v)), unsafe.Sizeof(v)))
 	return w
 }
