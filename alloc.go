@@ -13,28 +13,60 @@ import (
 // it, and is not checked. Alloc panics with the error that [TryAlloc] would return.
 func Alloc[T any](s *Stack, v T) (p *T) {
 	hot.Inlined(func() {
-		if c := s.c; !instrument.Race && c != nil && typeinfo.Assignable.Has((*T)(nil)) {
+		if c := s.c; !instrument.Race && c != nil {
 			if address := c.Next(unsafe.Alignof(v), 0); c.Fits(address + unsafe.Sizeof(v)) {
-				c.Top = address + unsafe.Sizeof(v)
-				p = (*T)(hot.PointerAt(address))
-				assign(p, v)
-				return
+				if typeinfo.Assignable.Has((*T)(nil)) {
+					c.Top = address + unsafe.Sizeof(v)
+					p = (*T)(clearForAssignment[T](address))
+					*p = v
+					return
+				}
 			}
 		}
-		address, info := s.mustPlace("Alloc", (*T)(nil), 1)
+		address, padded := s.placeOne((*T)(nil))
 		p = (*T)(address)
-		*p = v
-		info.ClearGaps(address, 1)
+		if *p = v; padded != nil {
+			padded.ClearGaps(address, 1)
+		}
 	})
 	return p
 }
 
-// assign stores a value of an Assignable type. Go may skip a small value's padding, so that is cleared first.
-func assign[T any](p *T, v T) {
-	if unsafe.Sizeof(v) <= typeinfo.MostAssignedByField {
-		clear(hot.BytesAt(unsafe.Pointer(p), unsafe.Sizeof(v)))
+// clearForAssignment readies the room for a value of an Assignable type, since Go may
+// skip a small value's padding. It clears the two ends, which overlap or meet.
+func clearForAssignment[T any](address uintptr) (p unsafe.Pointer) {
+	inlinedStep(func() {
+		p = hot.PointerAt(address)
+		switch size := unsafe.Sizeof(*new(T)); {
+		case size > typeinfo.MostAssignedByField:
+		case size >= 16:
+			*(*[16]byte)(p), *(*[16]byte)(unsafe.Add(p, size-16)) = [16]byte{}, [16]byte{}
+		case size >= 8:
+			*(*[8]byte)(p), *(*[8]byte)(unsafe.Add(p, size-8)) = [8]byte{}, [8]byte{}
+		case size >= 4:
+			*(*[4]byte)(p), *(*[4]byte)(unsafe.Add(p, size-4)) = [4]byte{}, [4]byte{}
+		}
+	})
+	return p
+}
+
+// placeOne is mustPlace for one value, with a short cut for a type that has a Drop. It
+// returns the type too, if that has padding.
+func (s *Stack) placeOne(witness any) (p unsafe.Pointer, padded *typeinfo.Info) {
+	info := typeinfo.Cached(witness)
+	if c := s.c; !instrument.Race && c != nil && info != nil && info.Drop != nil && info.StackErr == nil {
+		if address := c.Bump(info.Size, hot.RecordAlign, hot.RecordSize); address != 0 {
+			c.PushRecord(address, info.DropIndex, 1)
+			p = hot.PointerAt(address)
+		}
 	}
-	*p = v
+	if p == nil {
+		p, info = s.mustPlace("Alloc", witness, 1)
+	}
+	if info.HasGaps() {
+		return p, info
+	}
+	return p, nil
 }
 
 // TryAlloc is [Alloc], but returns [ErrStackFull], [ErrLimit], [ErrOutOfMemory],
@@ -124,16 +156,19 @@ func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeinfo.
 		align, lead = hot.RecordAlign, hot.RecordSize
 	}
 
-	s.race.Write()
-	var address uintptr
-	if s.c != nil && ok && info.StackErr == nil {
-		address = s.c.Bump(size, align, lead)
+	err := s.refusal()
+	if err == nil {
+		err = info.StackErr
 	}
-	if address == 0 {
-		var err error
-		if address, err = s.placeSlowly(info, n, align, lead); err != nil {
-			return nil, nil, s.failed(op, err)
-		}
+	if err == nil && !ok {
+		err = lengthError(info, n)
+	}
+	var address uintptr
+	if err == nil {
+		address, err = s.bump(info, size, align, lead)
+	}
+	if err != nil {
+		return nil, nil, s.failed(op, err)
 	}
 	if lead != 0 {
 		s.c.PushRecord(address, info.DropIndex, uintptr(n))
@@ -141,16 +176,10 @@ func (s *Stack) place(op string, witness any, n int) (unsafe.Pointer, *typeinfo.
 	return hot.PointerAt(address), info, nil
 }
 
-func (s *Stack) placeSlowly(info *typeinfo.Info, n int, align, lead uintptr) (uintptr, error) {
-	if err := s.refusal(); err != nil {
-		return 0, err
-	}
-	if info.StackErr != nil {
-		return 0, info.StackErr
-	}
-	size, ok := info.ArraySize(n)
-	if !ok {
-		return 0, lengthError(info, n)
+// bump returns the address of size new bytes on a stack that is open and idle.
+func (s *Stack) bump(info *typeinfo.Info, size, align, lead uintptr) (uintptr, error) {
+	if address := s.c.Bump(size, align, lead); address != 0 {
+		return address, nil
 	}
 	before := s.c.Used()
 	address := cStackTake(s.c, size, align, lead)

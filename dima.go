@@ -180,8 +180,8 @@ func (p *pool) take() (hot.Ref, error) {
 }
 
 func (p *pool) mustTake() hot.Ref {
-	if h := p.head; h != nil && !instrument.Race {
-		if r := h.Take(0); r != 0 {
+	if h := p.head; h != nil && p.shared && !instrument.Race {
+		if r := h.TakeShared(0); r != 0 {
 			return r
 		}
 	}
@@ -266,22 +266,30 @@ func (p *Pool[T]) All() iter.Seq[Ref[T]] {
 	return func(yield func(Ref[T]) bool) {
 		p.mustBeOpen("All")
 		if p.shared {
-			var at hot.Cursor
-			p.lendEach("All", (*T)(nil), func() hot.Ref { return cCursorRetainNext(p.head, &at) },
-				func(r hot.Ref) bool { return yield(Ref[T]{ref: r}) })
+			p.allShared(yield)
 			return
 		}
-		p.head.Slots(func(r hot.Ref, header hot.Header) bool {
-			if !header.IsLive() {
-				return true
+		h := p.head
+		for index := range h.BlockCount {
+			b := h.Block(index)
+			for at := b.First(); b.Reaches(at); at = at.Next() {
+				if header := b.At(at).Header; header.IsLive() {
+					if !yield(Ref[T]{ref: at.Ref(header)}) {
+						return
+					}
+					if p.head != h {
+						panic(p.closedError("All"))
+					}
+				}
 			}
-			more := yield(Ref[T]{ref: r})
-			if more && p.head == nil {
-				p.mustBeOpen("All")
-			}
-			return more
-		})
+		}
 	}
+}
+
+func (p *Pool[T]) allShared(yield func(Ref[T]) bool) {
+	var at hot.Cursor
+	p.lendEach("All", (*T)(nil), func() hot.Ref { return cCursorRetainNext(p.head, &at) },
+		func(r hot.Ref) bool { return yield(Ref[T]{ref: r}) })
 }
 
 // Close runs the Drop of every live value once, then frees the pool's memory.

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
 	"github.com/dima/dima/internal/typeinfo"
 )
 
@@ -66,72 +67,103 @@ func dropElements(drop typeinfo.DropFunc, first unsafe.Pointer, size, count uint
 	})
 }
 
+// A dying value is one whose last reference has gone. Its slot is kept beside its Ref,
+// since finding that again would lengthen the path from a parent to its child.
+type dying struct {
+	ref  hot.Ref
+	slot uintptr
+}
+
+func dyingAt(r hot.Ref, s *hot.Slot) dying { return dying{r, uintptr(unsafe.Pointer(s))} }
+
+func (d dying) value() unsafe.Pointer { return (*hot.Slot)(hot.PointerAt(d.slot)).Value() }
+
+// retire frees the slot of a value whose Drop has run.
+func (d dying) retire() {
+	hot.Inlined(func() {
+		h, s, bytes := d.ref.Block().Head, (*hot.Slot)(hot.PointerAt(d.slot)), uintptr(0)
+		if h.Mode&hot.ModeHeap != 0 {
+			bytes = s.Array().Size()
+		}
+		s.MarkFree()
+		give(h, d.ref, s, bytes)
+	})
+}
+
 // A dropQueue holds the values that die during a Drop, until that returns. They come
 // out in the order of their release, and ahead of those that waited before it began.
 type dropQueue struct {
-	running hot.Ref   // the value whose Drop is running, or 0
-	waiting []hot.Ref // the next is the last
-	older   int       // how many were waiting when that Drop began
+	running dying   // the value whose Drop is running, or zeros
+	eldest  dying   // the first that this Drop released, or zeros
+	waiting []dying // the next is the last
+	older   int     // how many were waiting when this Drop began
 }
 
-// next moves on to the next value, and returns it; or 0 if none waits.
-func (q *dropQueue) next() hot.Ref {
-	const keptCapacity = 1 << 14
-	slices.Reverse(q.waiting[q.older:])
-	if last := len(q.waiting) - 1; last >= 0 {
-		q.running, q.waiting, q.older = q.waiting[last], q.waiting[:last], last
-	} else if q.running, q.older = 0, 0; cap(q.waiting) > keptCapacity {
-		q.waiting = nil
+func (q *dropQueue) isDraining() bool { return q.running.ref != 0 }
+
+func (q *dropQueue) push(d dying) {
+	if q.eldest.ref == 0 {
+		q.eldest = d
+	} else {
+		q.waiting = append(q.waiting, d)
 	}
-	return q.running
 }
 
-// dropDying runs the Drop of a value whose last reference has gone, now or before
-// the outermost release returns, and frees its slot.
+// next moves on to the next value, and returns it; or zeros if none waits.
+func (q *dropQueue) next() (d dying) {
+	inlinedStep(func() {
+		const keptCapacity = 1 << 14
+		last := len(q.waiting) - 1
+		if d = q.eldest; d.ref != 0 {
+			if q.eldest.ref = 0; last > q.older {
+				slices.Reverse(q.waiting[q.older:])
+			}
+		} else if last >= 0 {
+			d, q.waiting = q.waiting[last], q.waiting[:last]
+		} else if cap(q.waiting) > keptCapacity {
+			q.waiting = nil
+		}
+		q.running, q.older = d, len(q.waiting)
+	})
+	return d
+}
+
+// dropDying runs a value's Drop, now or before the outermost release returns, and frees its slot.
 //
 // In an unshared pool or heap, Drops do not nest. That bounds the stack, and keeps
 // a child's panic from cutting its parent's Drop short.
-func (o *owner) dropDying(r hot.Ref) {
-	switch {
-	case o.drop == nil: // dima_debug only wants to see the value die
-		retire(r)
-	case o.shared:
-		o.dropShared(r)
-	case o.queue.running != 0:
-		o.queue.waiting = append(o.queue.waiting, r)
-	default:
-		o.drain(r)
-	}
+func (o *owner) dropDying(d dying) {
+	inlinedStep(func() {
+		switch {
+		case o.queue.isDraining():
+			o.queue.push(d)
+		case instrument.Debug && o.drop == nil: // it only wants to see the value die
+			d.retire()
+		case o.shared:
+			o.dropShared(d)
+		default:
+			o.drain(d)
+		}
+	})
 }
 
-func (o *owner) drain(first hot.Ref) {
+func (o *owner) drain(first dying) {
 	o.queue.running = first
 	defer func() {
-		if o.queue.running != 0 {
+		if o.queue.isDraining() {
 			resume(o.drainRest, recover())
 		}
 	}()
-	o.drop(first.Slot().Value())
+	o.drop(first.value())
 	o.drainRest()
 }
 
 // drainRest goes on after the Drop that was running.
 func (o *owner) drainRest() {
-	for r := o.queue.running; ; o.drop(r.Slot().Value()) {
-		retire(r)
-		if r = o.queue.next(); r == 0 {
+	for d := o.queue.running; ; o.drop(d.value()) {
+		d.retire()
+		if d = o.queue.next(); d.ref == 0 {
 			return
 		}
 	}
-}
-
-// retire frees the slot of a value whose Drop has run.
-func retire(r hot.Ref) {
-	b := r.Block()
-	s, bytes := b.Slot(r), uintptr(0)
-	if b.Head.Mode&hot.ModeHeap != 0 {
-		bytes = s.Array().Size()
-	}
-	s.MarkFree()
-	give(b.Head, r, s, bytes)
 }

@@ -54,7 +54,7 @@ func (h *Heap) extendInPlace(r hot.Ref, bytes uintptr) (end unsafe.Pointer) {
 	inlinedStep(func() {
 		if b := r.Block(); b.Covers(r) {
 			s, class := b.Slot(r), b.Head
-			if word := s.Array(); s.Header.StateFor(r).HasOneOwner() && class.Account == h.account &&
+			if word := s.Array(); s.Header.HasStampOf(r) && s.Header.HasOneOwner() && class.Account == h.account &&
 				*word+hot.ArrayWord(bytes) <= hot.ArrayWord(class.TypeSize) {
 				end = unsafe.Add(s.Value(), *word)
 				*word += hot.ArrayWord(bytes)

@@ -1,6 +1,7 @@
 package dima
 
 import (
+	"cmp"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
@@ -107,14 +108,20 @@ func take(h *hot.Head, bytes uintptr) (hot.Ref, hot.Status) {
 
 // give returns r's slot s, which is marked free.
 func give(h *hot.Head, r hot.Ref, s *hot.Slot, bytes uintptr) {
-	instrument.Died(s.Value())
-	if h.Mode&hot.ModeZero != 0 {
-		clear(hot.BytesAt(s.Value(), h.TypeSize))
-	}
-	if !h.Give(r.Successor(), bytes) {
-		c, cacheOwner := h.Lend()
-		cCacheOverflow(h, c, cacheOwner, bytes, r.Successor())
-	}
+	inlinedStep(func() {
+		instrument.Died(s.Value())
+		if h.Mode&hot.ModeZero != 0 {
+			clear(hot.BytesAt(s.Value(), h.TypeSize))
+		}
+		if !h.Give(r.Successor(), bytes) {
+			overflow(h, r.Successor(), bytes)
+		}
+	})
+}
+
+func overflow(h *hot.Head, token hot.Ref, bytes uintptr) {
+	c, cacheOwner := h.Lend()
+	cCacheOverflow(h, c, cacheOwner, bytes, token)
 }
 
 // lendEach yields the values that C retains one by one, and releases each after its turn.
@@ -142,7 +149,7 @@ func (o *owner) close(hasDrops bool) error {
 		return o.closedError("Close")
 	case o.account == nil:
 		return nil
-	case o.closing || o.queue.running != 0 || o.running.any() || o.cutting.Load() != 0:
+	case o.closing || o.queue.isDraining() || o.running.any() || o.cutting.Load() != 0:
 		return failed("Close", o.subject, ErrReentrant)
 	}
 	o.closing = true
@@ -150,13 +157,20 @@ func (o *owner) close(hasDrops bool) error {
 	if hasDrops || instrument.Debug {
 		head = cAccountMarkAllDying(o.account)
 	}
-	var at hot.Walk
+	var index uintptr
+	var at hot.Place
 	finish(func() {
-		for ; head != nil; head, at = head.Next, (hot.Walk{}) {
-			for s := at.NextDying(head); s != nil; s = at.NextDying(head) {
-				instrument.LastRelease(s.Value())
-				if instrument.Died(s.Value()); hasDrops {
-					o.drop(s.Value())
+		for ; head != nil; head, index = head.Next, 0 {
+			for ; index < head.BlockCount; index, at = index+1, (hot.Place{}) {
+				b := head.Block(index)
+				for at = cmp.Or(at, b.First()); b.Reaches(at); {
+					s := b.At(at)
+					if at = at.Next(); s.Header.IsDying() {
+						instrument.LastRelease(s.Value())
+						if instrument.Died(s.Value()); hasDrops {
+							o.drop(s.Value())
+						}
+					}
 				}
 			}
 		}
@@ -171,5 +185,5 @@ func (o *owner) close(hasDrops bool) error {
 func (o *owner) calledFromC(subject unsafe.Pointer) {
 	s := (*hot.Slot)(subject)
 	instrument.LastRelease(s.Value())
-	o.dropDying(o.head.RefOf(s))
+	o.dropDying(dyingAt(o.head.RefOf(s), s))
 }

@@ -76,7 +76,7 @@ func mustFind(r hot.Ref, op string, witness any) (s *hot.Slot) {
 			panic(stale(r, op, witness))
 		}
 		b := r.Block()
-		if s = b.Slot(r); !b.Covers(r) || !s.Header.StateFor(r).IsReadable() {
+		if s = b.Slot(r); !b.Covers(r) || !s.Header.HasStampOf(r) || s.Header.IsFree() {
 			panic(stale(r, op, witness))
 		}
 		raceRead(b)
@@ -120,7 +120,7 @@ func retain(r hot.Ref, witness any) {
 	hot.Inlined(func() {
 		if !instrument.Race {
 			if b := r.Block(); b.Covers(r) {
-				if s := b.Slot(r); s.Header.StateFor(r).IsPlainWithRoom() {
+				if s := b.Slot(r); s.Header.HasStampOf(r) && s.Header.IsPlainWithRoom() {
 					s.Header++
 					return
 				}
@@ -157,7 +157,9 @@ func releaseInline(r hot.Ref, witness any, isArray bool) {
 		if !instrument.Race {
 			if b := r.Block(); b.Covers(r) {
 				s := b.Slot(r)
-				if header := s.Header; header.StateFor(r).IsPlainAndSole() {
+				if header := s.Header; !header.HasStampOf(r) {
+					// It is stale, and release says why.
+				} else if header.IsPlainAndSole() {
 					var word hot.ArrayWord
 					if isArray {
 						word = *s.Array()
@@ -166,7 +168,7 @@ func releaseInline(r hot.Ref, witness any, isArray bool) {
 						h.Push(r, s, header, word.Size())
 						return
 					}
-				} else if header.StateFor(r).IsPlainWithOthers() {
+				} else if header.IsPlainWithOthers() {
 					s.Header = header - 1
 					return
 				}
@@ -181,28 +183,37 @@ func releaseInline(r hot.Ref, witness any, isArray bool) {
 // release gives up a reference to any value of a pool or heap. r is not nil.
 func release(r hot.Ref, witness any) {
 	b := r.Block()
-	if b.Handle == 0 {
-		return // its pool or heap is closing or closed
-	}
-	if !b.Covers(r) {
-		panic(stale(r, "Release", witness))
-	}
-	h, s := b.Head, b.Slot(r)
-	needsDrop, bytes := h.Mode&hot.ModeDrop != 0, uintptr(0)
-	if h.Mode&hot.ModeHeap != 0 {
-		needsDrop, bytes = s.Array().DropIndex() != 0, s.Array().Size()
-	}
-	if raceWrite(b); b.Shared {
-		instrument.Release(s.Value())
-	}
-	switch s.Decrement(r, needsDrop) {
-	case hot.NotLive:
-		panic(stale(r, "Release", witness))
-	case hot.Last:
-		if instrument.LastRelease(s.Value()); needsDrop {
-			ownerOf(b).dropDying(r)
-		} else {
-			give(h, r, s, bytes)
+	for b.Covers(r) {
+		h, s := b.Head, b.Slot(r)
+		if raceWrite(b); b.Shared {
+			instrument.Release(s.Value())
 		}
+		var word hot.ArrayWord
+		if h.Mode&hot.ModeHeap != 0 {
+			word = *s.Array()
+		}
+		header := s.Load()
+		if !header.HasStampOf(r) || !header.IsLive() {
+			break
+		}
+		switch {
+		case header.Count() > 1:
+			if s.Swap(header, header-1) {
+				return
+			}
+		case h.Mode&hot.ModeDrop == 0 && word.DropIndex() == 0:
+			if s.Swap(header, header.Freed()) {
+				instrument.LastRelease(s.Value())
+				give(h, r, s, word.Size())
+				return
+			}
+		case s.Swap(header, header.Dying()):
+			instrument.LastRelease(s.Value())
+			ownerOf(b).dropDying(dyingAt(r, s))
+			return
+		}
+	}
+	if b.Handle != 0 { // else its pool or heap is closing or closed
+		panic(stale(r, "Release", witness))
 	}
 }

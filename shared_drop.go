@@ -51,21 +51,21 @@ func (d *runningDrops) any() bool {
 // dropShared is dropDying for a shared pool or heap.
 //
 //go:noinline
-func (o *owner) dropShared(r hot.Ref) {
+func (o *owner) dropShared(d dying) {
 	counters := o.running.byProcessor
 	number := hot.Processor()
 	if number >= len(counters) {
 		number %= len(counters)
 	}
 	counter := &counters[number]
-	if count := counter.count.Add(1); count > nestedDrops && counter.isDue(count) && o.dropDeep(r, counter, count) {
+	if count := counter.count.Add(1); count > nestedDrops && counter.isDue(count) && o.dropDeep(d, counter, count) {
 		return
 	}
 	defer func() {
-		retire(r)
+		d.retire()
 		counter.count.Add(-1)
 	}()
-	o.drop(r.Slot().Value())
+	o.drop(d.value())
 }
 
 // isDue reports whether the count has risen far enough since the last look. Another
@@ -78,10 +78,10 @@ func (c *dropCounter) isDue(count int32) bool {
 	return count > next || rand.Uint32()%1024 == 0
 }
 
-// dropDeep takes r over, and out of the counter, if this goroutine's Drops are deeply nested.
+// dropDeep takes d over, and out of the counter, if this goroutine's Drops are deeply nested.
 //
 //go:noinline
-func (o *owner) dropDeep(r hot.Ref, counter *dropCounter, count int32) bool {
+func (o *owner) dropDeep(d dying, counter *dropCounter, count int32) bool {
 	// A thread that has a queue runs only the goroutine that made it.
 	handle := cThreadDrain()
 	if handle == 0 && !dropsAreDeep() {
@@ -91,11 +91,10 @@ func (o *owner) dropDeep(r hot.Ref, counter *dropCounter, count int32) bool {
 	o.running.queued.Add(1)
 	counter.count.Add(-1)
 	if handle != 0 {
-		queue := handles.At(handle).(*dropQueue)
-		queue.waiting = append(queue.waiting, r)
+		handles.At(handle).(*dropQueue).push(d)
 	} else {
 		counter.nextCheck.Store(count + nestedQueuedDrops)
-		drainOnThread(r)
+		drainOnThread(d)
 	}
 	return true
 }
@@ -116,8 +115,8 @@ func dropsAreDeep() bool {
 }
 
 // drainOnThread drops first, and whatever this goroutine queues meanwhile.
-func drainOnThread(first hot.Ref) {
-	queue := &dropQueue{waiting: []hot.Ref{first}}
+func drainOnThread(first dying) {
+	queue := &dropQueue{eldest: first}
 	handle := addHandle(queue)
 	runtime.LockOSThread()
 	cThreadSetDrain(handle.Index())
@@ -128,16 +127,16 @@ func drainOnThread(first hot.Ref) {
 	}()
 	finish(func() {
 		for {
-			if r := queue.running; r != 0 {
-				running := ownerOf(r.Block()).running
-				retire(r)
+			if d := queue.running; d.ref != 0 {
+				running := ownerOf(d.ref.Block()).running
+				d.retire()
 				running.queued.Add(-1)
 			}
-			r := queue.next()
-			if r == 0 {
+			d := queue.next()
+			if d.ref == 0 {
 				return
 			}
-			ownerOf(r.Block()).drop(r.Slot().Value())
+			ownerOf(d.ref.Block()).drop(d.value())
 		}
 	})
 }

@@ -42,7 +42,9 @@ func (h *Heap) popArray(size uintptr) (r hot.Ref) {
 	}
 	if class.IsReady() {
 		r = class.Pop(size)
-	} else if r = class.Take(size); r == 0 {
+	} else if !h.shared {
+		return 0
+	} else if r = class.TakeShared(size); r == 0 {
 		return 0
 	}
 	s := r.Slot()

@@ -55,13 +55,35 @@ func stringOf[K any](key *K) string { return *(*string)(unsafe.Pointer(key)) }
 
 func (c *codec[K, V]) hashString(key string) uint64 { return maphash.String(c.seed, key) & c.hashMask }
 
-func (c *codec[K, V]) hashFixed(key K) uint64 {
-	if size := unsafe.Sizeof(key); size == 8 && c.isInteger {
-		return c.hashWord(*(*uint64)(unsafe.Pointer(&key)))
-	} else if size == 4 && c.isInteger {
-		return c.hashWord(uint64(*(*uint32)(unsafe.Pointer(&key))))
+// hasWords reports whether the keys are integers of 4 or 8 bytes.
+func (c *codec[K, V]) hasWords() bool {
+	return (unsafe.Sizeof(*new(K)) == 8 || unsafe.Sizeof(*new(K)) == 4) && c.isInteger
+}
+
+func wordOf[K any](key K) uint64 {
+	if unsafe.Sizeof(key) == 8 {
+		return *(*uint64)(unsafe.Pointer(&key))
 	}
-	return maphash.Comparable(c.seed, key) & c.hashMask
+	return uint64(*(*uint32)(unsafe.Pointer(&key)))
+}
+
+func (c *codec[K, V]) hashOther(key K) uint64 { return maphash.Comparable(c.seed, key) & c.hashMask }
+
+// layout keeps small entries in their slots, where a look-up finds them one read sooner.
+func (c *codec[K, V]) layout() layout {
+	const mostInSlot = 64
+	if unsafe.Sizeof(fixedEntry[K, V]{}) > mostInSlot || c.hasStrings() {
+		return logged
+	}
+	return layout(unsafe.Sizeof(fixedEntry[K, V]{}))
+}
+
+// logBytes is what an entry of this size takes in a segment's log.
+func (c *codec[K, V]) logBytes(size uint64) uint64 {
+	if c.layout() == logged {
+		return size
+	}
+	return 0
 }
 
 // hashWord folds two wide products, which takes half as long as a call into maphash.
@@ -75,7 +97,11 @@ func (c *codec[K, V]) hashAt(entry unsafe.Pointer) uint64 {
 	if c.hasStrings() {
 		return c.hashString(stringAt[V](entry))
 	}
-	return c.hashFixed((*fixedEntry[K, V])(entry).key)
+	key := (*fixedEntry[K, V])(entry).key
+	if c.hasWords() {
+		return c.hashWord(wordOf(key))
+	}
+	return c.hashOther(key)
 }
 
 // stringAt returns an entry's key, in place.

@@ -28,13 +28,14 @@ type directory struct {
 // A directoryEntry repeats what a look-up needs, which saves it a cache miss on the segment's header.
 type directoryEntry struct {
 	segment uintptr // in C memory
-	buckets uint32
+	groups  uint32
 }
 
 func (d *directory) depth() uint32 { return 32 - d.shift }
 
 func (d *directory) entryAt(position uint32) *directoryEntry {
-	return &d.entries[uint64(position)>>(d.shift%64)]
+	index := uintptr(uint64(position) >> (d.shift % 64)) // within bounds by the shift
+	return (*directoryEntry)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(d.entries)), index*unsafe.Sizeof(directoryEntry{})))
 }
 
 func (e *directoryEntry) get() *segment { return *(**segment)(unsafe.Pointer(&e.segment)) }
@@ -47,7 +48,7 @@ func (d *directory) segmentOf(hash uint64) *segment { return d.segmentAt(positio
 func (d *directory) point(s *segment) {
 	entries := d.entries[uint64(s.first)>>d.shift:][:1<<(d.depth()-s.depth)]
 	for i := range entries {
-		entries[i] = directoryEntry{uintptr(unsafe.Pointer(s)), s.buckets}
+		entries[i] = directoryEntry{uintptr(unsafe.Pointer(s)), s.groups}
 	}
 }
 
@@ -80,41 +81,39 @@ func (d *directory) setDepth(heap *dima.Heap, depth uint32) error {
 	return nil
 }
 
-// A location is where a key was looked for. Its entry is nil if the key is not there.
-type location struct {
-	entry  unsafe.Pointer
-	hash   uint64
-	bucket uint32
-	slot   uint
-}
+// inlined calls f. The compiler puts a body that is wrapped in this into the caller, whatever its size.
+func inlined(f func()) { f() }
 
-// find needs a directory.
-func (m *Map[K, V]) find(key K) location {
-	var hash uint64
-	if m.codec.hasStrings() {
-		hash = m.codec.hashString(stringOf(&key))
-	} else {
-		hash = m.codec.hashFixed(key)
-	}
-	e := m.directory.entryAt(positionOf(hash))
-	s, index := e.get(), home(hash, e.buckets)
-	for range e.buckets {
-		b := s.bucket(index)
-		for matches := b.matches(tagOf(hash)); matches != 0; matches &= matches - 1 {
-			slot := lowestSlot(matches)
-			entry := s.at(b.offset(slot))
-			if m.codec.hasStrings() {
-				if stringAt[V](entry) == stringOf(&key) {
-					return location{entry, hash, index, slot}
+// find returns a key's entry, or nil, with its hash and the index of its slot. It needs a directory.
+func (m *Map[K, V]) find(key K) (found unsafe.Pointer, hash uint64, index uint32) {
+	inlined(func() {
+		if m.codec.hasStrings() {
+			hash = m.codec.hashString(stringOf(&key))
+		} else if m.codec.hasWords() {
+			hash = m.codec.hashWord(wordOf(key))
+		} else {
+			hash = m.codec.hashOther(key)
+		}
+		e := m.directory.entryAt(positionOf(hash))
+		s, groups := e.get(), e.groups
+		for group, left := home(hash, groups), groups; left > 0; group, left = after(group, groups), left-1 {
+			c := *s.control(group)
+			for matches := c.matches(tagOf(hash)); matches != 0; matches &= matches - 1 {
+				index = group*groupSlots + matches.lowest()
+				found = s.entry(groups, m.codec.layout(), index)
+				if m.codec.hasStrings() {
+					if stringAt[V](found) == stringOf(&key) {
+						return
+					}
+				} else if (*fixedEntry[K, V])(found).key == key {
+					return
 				}
-			} else if (*fixedEntry[K, V])(entry).key == key {
-				return location{entry, hash, index, slot}
+			}
+			if c < onePassed {
+				break
 			}
 		}
-		if b.control < onePassed {
-			break
-		}
-		index = after(index, e.buckets)
-	}
-	return location{hash: hash}
+		found = nil
+	})
+	return found, hash, index
 }

@@ -119,8 +119,8 @@ func (m *Map[K, V]) Get(key K) (v V, found bool) {
 		m.mustBeOpen("Get")
 		return v, false
 	}
-	if at := m.find(key); at.entry != nil {
-		return *(*V)(at.entry), true
+	if entry, _, _ := m.find(key); entry != nil {
+		return *(*V)(entry), true
 	}
 	return v, false
 }
@@ -140,22 +140,22 @@ func (m *Map[K, V]) Set(key K, v V) error {
 	if key != key { //nolint:staticcheck // a NaN
 		return m.addUnequal(key, v)
 	}
-	at := m.find(key)
-	if at.entry != nil {
-		old := *(*V)(at.entry)
+	entry, hash, _ := m.find(key)
+	if entry != nil {
+		old := *(*V)(entry)
 		m.changes++
-		m.codec.overwrite(at.entry, key, v)
+		m.codec.overwrite(entry, key, v)
 		m.dropValue(old)
 		return nil
 	}
-	size, s := m.codec.sizeFor(key), m.directory.segmentOf(at.hash)
-	if !s.hasRoom(size) {
+	logBytes, s := m.codec.logBytes(m.codec.sizeFor(key)), m.directory.segmentOf(hash)
+	if !s.hasRoom(logBytes) {
 		var err error
-		if s, err = m.makeRoom(at.hash, size); err != nil {
+		if s, err = m.makeRoom(hash, logBytes); err != nil {
 			return failed("Set", err)
 		}
 	}
-	m.codec.write(s.add(at.hash, size), key, v)
+	m.codec.write(s.add(hash, logBytes), key, v)
 	m.count++
 	m.changes++
 	return nil
@@ -177,12 +177,12 @@ func (m *Map[K, V]) Delete(key K) bool {
 	if m.mustBeOpen("Delete"); m.count == 0 {
 		return false
 	}
-	at := m.find(key)
-	if at.entry == nil {
+	entry, hash, index := m.find(key)
+	if entry == nil {
 		return false
 	}
-	old, s := *(*V)(at.entry), m.directory.segmentOf(at.hash)
-	s.remove(at, m.codec.sizeFor(key))
+	old, s := *(*V)(entry), m.directory.segmentOf(hash)
+	s.remove(hash, index, m.codec.logBytes(m.codec.sizeFor(key)))
 	m.count--
 	m.changes++
 	if s.isSparse() {
@@ -244,7 +244,7 @@ func (m *Map[K, V]) All() iter.Seq2[K, V] {
 
 // current returns an entry as it is now. Its key may have changed from 0 to -0.
 func (m *Map[K, V]) current(key K) (_ K, v V, found bool) {
-	entry := m.find(key).entry
+	entry, _, _ := m.find(key)
 	if entry == nil {
 		return key, v, false
 	}

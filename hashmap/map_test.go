@@ -139,7 +139,7 @@ func TestAgreesWithGoMap(t *testing.T) {
 }
 
 func TestCollidingHashes(t *testing.T) {
-	for name, mask := range map[string]uint64{"all": 0, "positions": 1<<32 - 1, "buckets and tags": 1<<64 - 1<<32, "a few": 3 << 62} {
+	for name, mask := range map[string]uint64{"all": 0, "positions": 1<<32 - 1, "groups and tags": 1<<64 - 1<<32, "a few": 3 << 62} {
 		t.Run(name, func(t *testing.T) {
 			m := open[string, [100]byte](t, 0)
 			m.codec.hashMask = mask

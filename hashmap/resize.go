@@ -15,7 +15,8 @@ const (
 
 // start makes the directory, and its one segment.
 func (m *Map[K, V]) start() error {
-	s, err := newSegment(m.heap, leastSegment, 2, 0, 0)
+	none := load{layout: m.codec.layout()}
+	s, err := newSegment(m.heap, none.layout, none.size(), none.groupsIn(none.size()), 0, 0)
 	if err != nil {
 		return err
 	}
@@ -27,15 +28,15 @@ func (m *Map[K, V]) start() error {
 	return nil
 }
 
-// makeRoom returns the hash's segment, once that has room for an entry of size bytes.
-func (m *Map[K, V]) makeRoom(hash, size uint64) (*segment, error) {
-	s, extra := m.directory.segmentOf(hash), load{1, size}
+// makeRoom returns the hash's segment, once that has room for an entry that takes logBytes.
+func (m *Map[K, V]) makeRoom(hash, logBytes uint64) (*segment, error) {
+	s, extra := m.directory.segmentOf(hash), load{count: 1, logBytes: logBytes}
 	var err error
 	if s.load().plus(extra).size() > fullSegment && m.maySplit(s) {
 		err = m.split(s)
 		s = m.directory.segmentOf(hash)
 	}
-	if err == nil && !s.hasRoom(size) {
+	if err == nil && !s.hasRoom(logBytes) {
 		err = m.rebuild(s, nil, extra)
 	}
 	if err != nil && !m.compact(s, extra) {
@@ -59,17 +60,17 @@ func (m *Map[K, V]) moveEntries(from, low, high *segment) {
 		if positionOf(hash) >= high.first {
 			half = 1
 		}
-		copy(unsafe.Slice((*byte)(halves[half].add(hash, size)), size), unsafe.Slice((*byte)(entry), size))
+		copy(unsafe.Slice((*byte)(halves[half].add(hash, m.codec.logBytes(size))), size), unsafe.Slice((*byte)(entry), size))
 	}
 }
 
 // split replaces s with two of its own shape, since either might get all its entries.
 func (m *Map[K, V]) split(s *segment) error {
 	d := &m.directory
-	low, err := newSegment(m.heap, uint64(s.size), s.buckets, s.first, s.depth+1)
+	low, err := newSegment(m.heap, s.layout, uint64(s.size), s.groups, s.first, s.depth+1)
 	var high *segment
 	if err == nil {
-		high, err = newSegment(m.heap, uint64(s.size), s.buckets, s.first+uint32(uint64(positions)>>(s.depth+1)), s.depth+1)
+		high, err = newSegment(m.heap, s.layout, uint64(s.size), s.groups, s.first+uint32(uint64(positions)>>(s.depth+1)), s.depth+1)
 	}
 	if err == nil && s.depth == d.depth() {
 		err = d.setDepth(m.heap, s.depth+1)
@@ -95,7 +96,7 @@ func (m *Map[K, V]) rebuild(s, sibling *segment, extra load) error {
 	if sibling != nil {
 		total, first, depth = total.plus(sibling.load()), min(first, sibling.first), depth-1
 	}
-	built, err := newSegment(m.heap, total.size(), total.bucketsIn(total.size()), first, depth)
+	built, err := newSegment(m.heap, s.layout, total.size(), total.groupsIn(total.size()), first, depth)
 	if err != nil {
 		return err
 	}
@@ -114,12 +115,12 @@ func (m *Map[K, V]) rebuild(s, sibling *segment, extra load) error {
 func (m *Map[K, V]) compact(s *segment, extra load) bool {
 	// Without some room left over, each later Set would compact again.
 	total := s.load().plus(extra)
-	if fixedBytes+total.tight()+total.tight()/32 > uint64(s.size) {
+	if total.fixedBytes()+total.tight()+total.tight()/32 > uint64(s.size) {
 		return false
 	}
-	old, buckets := s.copyTo(new([]uint64)), total.bucketsIn(uint64(s.size))
-	clear(unsafe.Slice(s.bucket(0), buckets))
-	s.reset(buckets)
+	old, groups := s.copyTo(new([]uint64)), total.groupsIn(uint64(s.size))
+	clear(unsafe.Slice(s.control(0), groups))
+	s.reset(groups)
 	m.moveEntries(old, s, s)
 	m.directory.point(s)
 	return true

@@ -9,102 +9,133 @@ import (
 	"github.com/dima/dima"
 )
 
-// A segment is one array: this header, then buckets, then a log of entries. It holds
-// the keys of a range of positions. A deleted entry stays in the log until the
-// segment is built again.
+// A segment holds the keys of a range of positions, in one array: this header, a
+// control word for each group of slots, and the slots. A small entry of a fixed size
+// lies in its slot. Any other lies in a log after the slots, which hold offsets; a
+// deleted one stays there until the segment is built again.
+//
+// The control words lie together so that they stay in the processor's cache. A key
+// that is missing is then ruled out with no read from memory.
 type segment struct {
 	array     dima.Slice[byte]
+	size      uint32 // of the array
 	first     uint32 // its lowest position
 	depth     uint32 // its range is positions >> depth
-	buckets   uint32
+	groups    uint32
 	count     uint32
 	mostCount uint32
-	liveBytes uint32
-	logEnd    uint32 // from the first bucket, as every offset is
-	logLimit  uint32
-	size      uint32 // of the array
-	_         [20]byte
+	logBytes  uint32 // of the entries that are not deleted
+	logEnd    uint32 // from the first control word, as every offset is
+	layout    layout
+	_         uint32
 }
 
-// A bucket is half a cache line. Its control word has a tag for each slot, which is
-// 0 or seven bits of the hash and a high bit. Above those it counts the entries that
-// found the bucket full, and went on to a later one.
-type bucket struct {
-	control uint64
-	offsets [bucketSlots]uint32
+// A layout is the size of an entry that lies in its slot, or else logged.
+type layout int32
+
+const logged layout = -1
+
+func (l layout) slotBytes() uint32 {
+	if l == logged {
+		return 4
+	}
+	return uint32(l)
 }
+
+func (l layout) groupBytes() uint64 { return 8 + groupSlots*uint64(l.slotBytes()) }
+
+// A control word has a tag for each slot of its group, which is 0 or seven bits of the
+// hash and a high bit. Above those it counts the entries that found the group full,
+// and went on to a later one.
+type control uint64
 
 const (
-	bucketSlots   = 6
-	bucketBytes   = 32
-	tagLowBits    = 0x010101010101
-	tagHighBits   = 0x808080808080
-	onePassed     = 1 << 48
-	passedForGood = 0xffff * onePassed // a count this high is no longer kept
+	groupSlots    = 7
+	tagLowBits    = 0x01010101010101
+	tagHighBits   = 0x80808080808080
+	onePassed     = 1 << 56
+	passedForGood = 0xff * onePassed // a count this high is no longer kept
 
-	// Buckets are at most four fifths full, so an entry costs this many thirds of a byte in them.
-	bucketThirdsPerEntry = 20
+	// Slots are at most four fifths full, so five groups take this many entries.
+	entriesInFiveGroups = 4 * groupSlots
 
 	headerBytes  = uint64(unsafe.Sizeof(segment{}))
-	fixedBytes   = headerBytes + 16 + 2*bucketBytes // with room to align the buckets, and to round their number up
 	leastSegment = 256
 )
 
-func tagOf(hash uint64) uint64 { return hash&0x7f | 0x80 }
+func tagOf(hash uint64) control { return control(hash&0x7f | 0x80) }
 
-// home returns the bucket where the search for a hash begins.
-func home(hash uint64, buckets uint32) uint32 {
-	return uint32(uint64(uint32(hash)>>7) * uint64(buckets) >> 25)
+// home returns the group where the search for a hash begins.
+func home(hash uint64, groups uint32) uint32 {
+	return uint32(uint64(uint32(hash)>>7) * uint64(groups) >> 25)
 }
 
-func after(index, buckets uint32) uint32 {
-	if index+1 == buckets {
+func after(group, groups uint32) uint32 {
+	if group+1 == groups {
 		return 0
 	}
-	return index + 1
+	return group + 1
 }
 
 // matches has a high bit for each slot that has the tag, and rarely for another that is in use.
-func (b *bucket) matches(tag uint64) uint64 {
-	differences := b.control ^ tag*tagLowBits
+func (c control) matches(tag control) control {
+	differences := c ^ tag*tagLowBits
 	return (differences - tagLowBits) &^ differences & tagHighBits
 }
 
-func lowestSlot(highBits uint64) uint { return uint(bits.TrailingZeros64(highBits)) / 8 }
-
-func (b *bucket) offset(slot uint) uint32 {
-	return *(*uint32)(unsafe.Add(unsafe.Pointer(&b.offsets), slot*4))
-}
+// lowest returns the first slot that has a high bit.
+func (c control) lowest() uint32 { return uint32(bits.TrailingZeros64(uint64(c))) / 8 }
 
 func (s *segment) at(offset uint32) unsafe.Pointer {
 	return unsafe.Add(unsafe.Pointer(s), uintptr(headerBytes)+uintptr(offset))
 }
 
-func (s *segment) bucket(index uint32) *bucket { return (*bucket)(s.at(index * bucketBytes)) }
+func (s *segment) control(group uint32) *control { return (*control)(s.at(8 * group)) }
+
+// slot and entry take the segment's groups and layout, so that a look-up need not read its header.
+func (s *segment) slot(groups uint32, l layout, index uint32) unsafe.Pointer {
+	return s.at(8*groups + index*l.slotBytes())
+}
+
+func (s *segment) entry(groups uint32, l layout, index uint32) unsafe.Pointer {
+	slot := s.slot(groups, l, index)
+	if l == logged {
+		return s.at(*(*uint32)(slot))
+	}
+	return slot
+}
 
 // A load is what a segment must hold.
-type load struct{ count, bytes uint64 }
+type load struct {
+	layout          layout
+	count, logBytes uint64
+}
 
-func (s *segment) load() load { return load{uint64(s.count), uint64(s.liveBytes)} }
+func (s *segment) load() load { return load{s.layout, uint64(s.count), uint64(s.logBytes)} }
 
-func (l load) plus(other load) load { return load{l.count + other.count, l.bytes + other.bytes} }
+func (l load) plus(other load) load {
+	return load{l.layout, l.count + other.count, l.logBytes + other.logBytes}
+}
+
+// fixedBytes is the header, with room to round the number of groups up and to align the log.
+func (l load) fixedBytes() uint64 { return headerBytes + 2*l.layout.groupBytes() + 8 }
 
 // tight is the least that holds the load, the fixed bytes aside.
-func (l load) tight() uint64 { return l.bytes + (l.count*bucketThirdsPerEntry+2)/3 }
+func (l load) tight() uint64 { return l.logBytes + l.count*l.layout.groupBytes()*5/entriesInFiveGroups }
 
 // size is the power of two that holds the load, with a fifth or more to spare.
 func (l load) size() uint64 {
-	return max(leastSegment, uint64(1)<<bits.Len64(fixedBytes+l.tight()*5/4-1))
+	return max(leastSegment, uint64(1)<<bits.Len64(l.fixedBytes()+l.tight()*5/4-1))
 }
 
-// bucketsIn shares an array between buckets and log as the load does.
-func (l load) bucketsIn(size uint64) uint32 {
-	share := float64(l.count*bucketThirdsPerEntry) / 3 / float64(max(l.tight(), 1))
-	return uint32(float64(size-fixedBytes)*share)/bucketBytes + 2
+// groupsIn shares an array between slots and log as the load does.
+func (l load) groupsIn(size uint64) uint32 {
+	share := float64(l.tight()-l.logBytes) / float64(max(l.tight(), 1))
+	return uint32(float64(size-l.fixedBytes())*share/float64(l.layout.groupBytes())) + 2
 }
 
 // newSegment returns an empty segment, which is in no directory.
-func newSegment(heap *dima.Heap, size uint64, buckets, first, depth uint32) (*segment, error) {
+func newSegment(heap *dima.Heap, l layout, size uint64, groups, first, depth uint32) (*segment, error) {
 	if size > math.MaxInt32 {
 		return nil, fmt.Errorf("%w: neighbouring entries come to more than 1 GiB", dima.ErrLimit)
 	}
@@ -113,21 +144,17 @@ func newSegment(heap *dima.Heap, size uint64, buckets, first, depth uint32) (*se
 		return nil, err
 	}
 	s := segmentIn(array)
-	*s = segment{array: array, first: first, depth: depth, size: uint32(size)}
-	s.reset(buckets)
+	*s = segment{array: array, size: uint32(size), first: first, depth: depth, layout: l}
+	s.reset(groups)
 	return s, nil
 }
 
-// segmentIn returns the header, which lies where it aligns the buckets.
-func segmentIn(array dima.Slice[byte]) *segment {
-	start := unsafe.Pointer(unsafe.SliceData(array.Get()))
-	return (*segment)(unsafe.Add(start, -uintptr(start)%bucketBytes))
-}
+func segmentIn(array dima.Slice[byte]) *segment { return (*segment)(unsafe.Pointer(&array.Get()[0])) }
 
-// reset empties a segment whose buckets are zero.
-func (s *segment) reset(buckets uint32) {
-	s.buckets, s.count, s.mostCount, s.liveBytes = buckets, 0, uint32(uint64(buckets)*bucketSlots*4/5), 0
-	s.logEnd, s.logLimit = buckets*bucketBytes, s.size-uint32(headerBytes)-16
+// reset empties a segment whose control words are zero.
+func (s *segment) reset(groups uint32) {
+	s.groups, s.count, s.mostCount = groups, 0, uint32(uint64(groups)*entriesInFiveGroups/5)
+	s.logBytes, s.logEnd = 0, (groups*uint32(s.layout.groupBytes())+7)&^7
 }
 
 // free does nothing for nil.
@@ -137,49 +164,54 @@ func (s *segment) free() {
 	}
 }
 
-func (s *segment) hasRoom(size uint64) bool {
-	return s.count < s.mostCount && size <= uint64(s.logLimit-s.logEnd)
+// hasRoom takes the bytes that an entry needs in the log.
+func (s *segment) hasRoom(logBytes uint64) bool {
+	return s.count < s.mostCount && headerBytes+uint64(s.logEnd)+logBytes <= uint64(s.size)
 }
 
 func (s *segment) isSparse() bool { return s.load().tight() < uint64(s.size)/5 }
 
 // add returns room for an entry whose key is not yet there. The segment has that room.
-func (s *segment) add(hash, size uint64) unsafe.Pointer {
-	index := home(hash, s.buckets)
-	b := s.bucket(index)
-	for ; ^b.control&tagHighBits == 0; b = s.bucket(index) {
-		if b.control < passedForGood {
-			b.control += onePassed
+func (s *segment) add(hash, logBytes uint64) unsafe.Pointer {
+	group := home(hash, s.groups)
+	c := s.control(group)
+	for ; ^*c&tagHighBits == 0; c = s.control(group) {
+		if *c < passedForGood {
+			*c += onePassed
 		}
-		index = after(index, s.buckets)
+		group = after(group, s.groups)
 	}
-	slot, offset := lowestSlot(^b.control&tagHighBits), s.logEnd
-	b.control |= tagOf(hash) << (slot * 8 % 64)
-	b.offsets[slot] = offset
+	free := (^*c & tagHighBits).lowest()
+	*c |= tagOf(hash) << (free * 8 % 64)
 	s.count++
-	s.liveBytes += uint32(size)
-	s.logEnd += uint32(size)
+	slot := s.slot(s.groups, s.layout, group*groupSlots+free)
+	if s.layout != logged {
+		return slot
+	}
+	offset := s.logEnd
+	*(*uint32)(slot) = offset
+	s.logBytes += uint32(logBytes)
+	s.logEnd += uint32(logBytes)
 	return s.at(offset)
 }
 
-// remove takes out an entry that was found.
-func (s *segment) remove(at location, size uint64) {
-	for index := home(at.hash, s.buckets); index != at.bucket; index = after(index, s.buckets) {
-		if b := s.bucket(index); b.control < passedForGood {
-			b.control -= onePassed
+// remove takes out the entry at an index.
+func (s *segment) remove(hash uint64, index uint32, logBytes uint64) {
+	for group := home(hash, s.groups); group != index/groupSlots; group = after(group, s.groups) {
+		if c := s.control(group); *c < passedForGood {
+			*c -= onePassed
 		}
 	}
-	s.bucket(at.bucket).control &^= 0xff << (at.slot * 8 % 64)
+	*s.control(index / groupSlots) &^= 0xff << (index % groupSlots * 8)
 	s.count--
-	s.liveBytes -= uint32(size)
+	s.logBytes -= uint32(logBytes)
 }
 
 // entries yields each entry. The loop must not change the segment.
 func (s *segment) entries(yield func(entry unsafe.Pointer) bool) {
-	for index := range s.buckets {
-		b := s.bucket(index)
-		for used := b.control & tagHighBits; used != 0; used &= used - 1 {
-			if !yield(s.at(b.offset(lowestSlot(used)))) {
+	for group := range s.groups {
+		for used := *s.control(group) & tagHighBits; used != 0; used &= used - 1 {
+			if !yield(s.entry(s.groups, s.layout, group*groupSlots+used.lowest())) {
 				return
 			}
 		}
@@ -188,11 +220,11 @@ func (s *segment) entries(yield func(entry unsafe.Pointer) bool) {
 
 // takeEach forgets each entry and then lends it to use, for a segment that is about to be freed.
 func (s *segment) takeEach(use func(entry unsafe.Pointer)) {
-	for ; s.buckets > 0; s.buckets-- {
-		for b := s.bucket(s.buckets - 1); b.control&tagHighBits != 0; {
-			slot := lowestSlot(b.control & tagHighBits)
-			b.control &^= 0xff << (slot * 8)
-			use(s.at(b.offset(slot)))
+	for group := range s.groups {
+		for c := s.control(group); *c&tagHighBits != 0; {
+			slot := (*c & tagHighBits).lowest()
+			*c &^= 0xff << (slot * 8)
+			use(s.entry(s.groups, s.layout, group*groupSlots+slot))
 		}
 	}
 }

@@ -101,9 +101,12 @@ func (h *Head) Push(r Ref, s *Slot, header Header, bytes uintptr) {
 }
 
 // CountBytes adds to the live bytes of an unshared heap's class. They wrap below zero.
-func (h *Head) CountBytes(bytes uintptr) {
+func (h *Head) CountBytes(bytes uintptr) { h.cache.countBytes(bytes) }
+
+// In a pool bytes is the constant 0, and this compiles to nothing.
+func (c *Cache) countBytes(bytes uintptr) {
 	if bytes != 0 {
-		h.cache.liveBytes += bytes
+		c.liveBytes += bytes
 	}
 }
 
@@ -125,18 +128,20 @@ func Processor() int {
 	return number
 }
 
-// pin returns this processor's number as an owner, and its cache unless there is
-// none or another goroutine has lent it to C. The caller unpins.
-func (h *Head) pin() (c *Cache, owner uintptr) {
+// ownerOf returns a processor's number among the owners of caches.
+func ownerOf(processor int) uintptr { return 2*uintptr(processor) + 1 }
+
+// cacheOf returns the cache of the processor that the caller is pinned to, unless there
+// is none or another goroutine has lent it to C.
+func (h *Head) cacheOf(processor int) (c *Cache) {
 	inlinedPart(func() {
-		owner = 2*uintptr(procPin()) + 1
-		if caches := load(&h.caches); owner < caches.room {
-			if c = load((**Cache)(caches.entry(owner))); c != nil && atomic.LoadUint32(&c.use) != 0 {
+		if caches := load(&h.caches); ownerOf(processor) < caches.room {
+			if c = load((**Cache)(caches.entry(ownerOf(processor)))); c != nil && atomic.LoadUint32(&c.use) != 0 {
 				c = nil
 			}
 		}
 	})
-	return c, owner
+	return c
 }
 
 // enter is dima_cache_enter. Whatever it reports, the caller must leave.
@@ -157,23 +162,47 @@ func (c *Cache) leave() {
 	}
 }
 
-// Take returns the token of a cached slot, or 0 if C must refill.
-func (h *Head) Take(bytes uintptr) (token Ref) {
-	if h.Mode&ModeShared == 0 {
-		if h.IsReady() {
-			return h.Pop(bytes)
+// TakeShared returns the token of a slot in this processor's cache, or 0 if C must refill.
+func (h *Head) TakeShared(bytes uintptr) (token Ref) {
+	inlinedCache(func() {
+		if c := h.cacheOf(procPin()); c != nil {
+			if c.enter() && c.ready.top != c.ready.bottom {
+				token = c.ready.pop()
+				c.countBytes(bytes)
+			}
+			c.leave()
 		}
-		return 0
-	}
-	if c, _ := h.pin(); c != nil {
-		if c.enter() && c.ready.top != c.ready.bottom {
-			token = c.ready.pop()
-			c.liveBytes += bytes
-		}
-		c.leave()
-	}
-	procUnpin()
+		procUnpin()
+	})
 	return token
+}
+
+// Take is Pop or TakeShared, whichever may run; else it returns 0.
+func (h *Head) Take(bytes uintptr) Ref {
+	if h.IsReady() {
+		return h.Pop(bytes)
+	} else if h.Mode&ModeShared != 0 {
+		return h.TakeShared(bytes)
+	}
+	return 0
+}
+
+// Give caches a slot that is marked free. It reports false if C must take it.
+func (h *Head) Give(token Ref, bytes uintptr) (given bool) {
+	inlinedCache(func() {
+		if h.Mode&ModeShared == 0 {
+			given = h.cache.give(token, bytes)
+			return
+		}
+		if c := h.cacheOf(procPin()); c != nil {
+			if c.enter() {
+				given = c.give(token, bytes)
+			}
+			c.leave()
+		}
+		procUnpin()
+	})
+	return given
 }
 
 func (c *Cache) give(token Ref, bytes uintptr) bool {
@@ -188,22 +217,9 @@ func (c *Cache) give(token Ref, bytes uintptr) bool {
 	return true
 }
 
-// Give caches a slot that is marked free. It reports false if C must take it.
-func (h *Head) Give(token Ref, bytes uintptr) (given bool) {
-	if h.Mode&ModeShared == 0 {
-		return h.cache.give(token, bytes)
-	}
-	if c, _ := h.pin(); c != nil {
-		given = c.enter() && c.give(token, bytes)
-		c.leave()
-	}
-	procUnpin()
-	return given
-}
-
 // CountBytesShared is CountBytes in a shared heap.
 func (h *Head) CountBytesShared(bytes uintptr) {
-	if c, _ := h.pin(); c != nil {
+	if c := h.cacheOf(procPin()); c != nil {
 		c.liveBytes += bytes // a thread that empties the cache leaves this alone
 	} else {
 		atomic.AddUintptr(&h.cache.liveBytes, bytes)
@@ -217,11 +233,12 @@ func (h *Head) Lend() (c *Cache, owner uintptr) {
 	if h.Mode&ModeShared == 0 {
 		return &h.cache, 0
 	}
-	if c, owner = h.pin(); c != nil {
+	processor := procPin()
+	if c = h.cacheOf(processor); c != nil {
 		c.use = useLent
 	}
 	procUnpin()
-	return c, owner
+	return c, ownerOf(processor)
 }
 
 // A Heap is a head for each size class.

@@ -29,45 +29,42 @@ func (h Header) Count() int { return int(h & MaxCount) }
 // IsLive reports whether the value is neither dying nor dead.
 func (h Header) IsLive() bool { return uint32(h) < slotDying }
 
+// IsDying reports whether the last reference has gone, but not yet the slot.
+func (h Header) IsDying() bool { return h&slotDying != 0 }
+
 // IsFree reports whether the slot holds no value.
-func (h Header) IsFree() bool { return h&slotFree != 0 }
+func (h Header) IsFree() bool { return uint32(h) >= slotFree }
 
 // HasWeak reports whether the slot's serial is this value's.
 func (h Header) HasWeak() bool { return h&slotWeak != 0 }
 
-// A State is a header's flags and count, as a Ref sees them. If the Ref has
-// another stamp, no method of the State reports true.
-type State uint64
+// HasStampOf reports whether the header is that of r's value, or of its slot just before that value.
+func (h Header) HasStampOf(r Ref) bool { return (uint64(h)^uint64(r))>>stampShift == 0 }
 
-// StateFor returns what r sees in h.
-func (h Header) StateFor(r Ref) State { return State(h&^indexMask) ^ State(r&stampMask) }
-
-// IsReadable reports whether the value is live or dying.
-func (s State) IsReadable() bool { return s < slotFree }
-
-// IsLive reports whether the value is live.
-func (s State) IsLive() bool { return s < slotDying }
+// Stamp returns what makes a position the Ref of this header's value.
+func (h Header) Stamp() Ref { return Ref(h & stampMask) }
 
 // HasOneOwner reports whether the value is live, with a count of 1.
-func (s State) HasOneOwner() bool { return s&^slotShared == 1 }
+func (h Header) HasOneOwner() bool { return uint32(h)&^(slotShared|slotWeak) == 1 }
 
-// The plain states have no flags, so a plain store may change their count.
+// A plain header has no flags, so a plain store may change its count.
 
-// IsPlainAndSole reports whether this is the last reference.
-func (s State) IsPlainAndSole() bool { return s == 1 }
+// IsPlainAndSole reports whether there is one reference.
+func (h Header) IsPlainAndSole() bool { return uint32(h) == 1 }
 
-// IsPlainWithOthers reports whether there are more references than this one.
-func (s State) IsPlainWithOthers() bool { return s-2 < MaxCount-1 }
+// IsPlainWithOthers reports whether there are more references than one.
+func (h Header) IsPlainWithOthers() bool { return uint32(h)-2 < MaxCount-1 }
 
 // IsPlainWithRoom reports whether the count can take one more.
-func (s State) IsPlainWithRoom() bool { return s < MaxCount }
+func (h Header) IsPlainWithRoom() bool { return uint32(h) < MaxCount }
 
-func (h Header) dying() Header { return h&tagMask | slotDying }
+// Dying is the header once the last reference has gone, while the Drop is due.
+func (h Header) Dying() Header { return h&tagMask | slotDying }
 
-// freed has the next stamp, so every Ref to the old value is stale.
-func (h Header) freed() Header { return (h&tagMask + stampStep) | slotFree }
+// Freed has the next stamp, so every Ref to the old value is stale.
+func (h Header) Freed() Header { return (h&tagMask + stampStep) | slotFree }
 
-// soleFreed is freed for a plain state with one owner.
+// soleFreed is Freed for a plain header with one owner.
 func (h Header) soleFreed() Header { return h + (stampStep + slotFree - 1) }
 
 // A Slot is a header, and the value after it.
@@ -82,8 +79,8 @@ func (s *Slot) Value() unsafe.Pointer { return unsafe.Add(unsafe.Pointer(s), 8) 
 // Load reads a header that another goroutine may be changing.
 func (s *Slot) Load() Header { return Header(atomic.LoadUint64((*uint64)(&s.Header))) }
 
-// swap replaces a header that was old, unless the slot is shared and no longer is that.
-func (s *Slot) swap(old, next Header) bool {
+// Swap replaces a header that was old, unless the slot is shared and no longer is that.
+func (s *Slot) Swap(old, next Header) bool {
 	if old&slotShared == 0 {
 		s.Header = next
 		return true
@@ -115,54 +112,29 @@ func (s *Slot) Publish(birth Birth) {
 }
 
 // MarkFree ends a dying value.
-func (s *Slot) MarkFree() { s.Header = s.Header.freed() }
+func (s *Slot) MarkFree() { s.Header = s.Header.Freed() }
 
-// An Outcome is what became of a change to a count.
+// An Outcome is what became of an attempt to retain.
 type Outcome uint32
 
 const (
 	Done Outcome = iota
 	NotLive
 	Overflow
-	Last // the last reference has gone
 )
 
 // TryRetain adds a reference to r's value.
 func (s *Slot) TryRetain(r Ref) Outcome {
 	for {
 		switch header := s.Load(); {
-		case !header.StateFor(r).IsLive():
+		case !header.HasStampOf(r) || !header.IsLive():
 			return NotLive
 		case header.Count() == MaxCount:
 			return Overflow
-		case s.swap(header, header+1):
+		case s.Swap(header, header+1):
 			return Done
 		}
 	}
-}
-
-// Decrement takes a reference from r's value. After the Last, the slot is dying
-// if the value needs a Drop, and else free.
-func (s *Slot) Decrement(r Ref, needsDrop bool) (outcome Outcome) {
-	inlinedPart(func() {
-		for swapped := false; !swapped; {
-			header := s.Load()
-			next := header - 1
-			switch {
-			case !header.StateFor(r).IsLive():
-				outcome = NotLive
-				return
-			case header.Count() > 1:
-				outcome = Done
-			case needsDrop:
-				outcome, next = Last, header.dying()
-			default:
-				outcome, next = Last, header.freed()
-			}
-			swapped = s.swap(header, next)
-		}
-	})
-	return outcome
 }
 
 // An ArrayWord lies before an array's header. It holds the index of the elements'

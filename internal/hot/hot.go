@@ -26,9 +26,10 @@ const (
 // once ten times as much. So a body wrapped in this is compiled into the caller.
 func Inlined(f func()) { f() }
 
-// inlinedPart is for a body that is called from one wrapped in Inlined: the same
-// wrapper twice would look like recursion.
-func inlinedPart(f func()) { f() }
+// These are for a body that is called from one already so wrapped: the same wrapper
+// twice would look like recursion.
+func inlinedPart(f func())  { f() }
+func inlinedCache(f func()) { f() }
 
 // PointerAt turns an address in C memory back into a pointer.
 func PointerAt(address uintptr) unsafe.Pointer {

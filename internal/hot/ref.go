@@ -58,7 +58,7 @@ func (r Ref) Slot() *Slot { return r.Block().Slot(r) }
 // Find returns the slot of a live or dying value, else nil.
 func (r Ref) Find() *Slot {
 	if b := r.Block(); b.Covers(r) {
-		if s := b.Slot(r); s.Header.StateFor(r).IsReadable() {
+		if s := b.Slot(r); s.Header.HasStampOf(r) && !s.Header.IsFree() {
 			return s
 		}
 	}
@@ -70,7 +70,7 @@ func (r Ref) Successor() Ref { return r + stampStep }
 
 // RefAt returns the Ref of a slot of b, whose header is given.
 func (b *Block) RefAt(slot uintptr, header Header) Ref {
-	return Ref(header&stampMask) | Ref(b.number)<<offsetBits | Ref((slot-uintptr(b.base))/8)
+	return header.Stamp() | Ref(b.number)<<offsetBits | Ref((slot-uintptr(b.base))/8)
 }
 
 // RefOf returns the Ref of one of the head's slots.
@@ -87,34 +87,27 @@ func (b *Block) Serial(r Ref) uint64 {
 // HasFreed reports whether the memory that serial's value lay in has been freed.
 func (b *Block) HasFreed(serial uint64) bool { return serial <= atomic.LoadUint64(&b.deadSerials) }
 
-// Slots yields each slot that is or was in use, as a Ref with its header. The loop
-// may change the head, but not free it. Blocks that it adds at the end are left out.
-func (h *Head) Slots(yield func(Ref, Header) bool) {
-	for index := range h.BlockCount {
-		b := h.Block(index)
-		step := Ref(h.stride / 8)
-		position := Ref(b.number)<<offsetBits | firstOffset/8
-		// The loop's body may free the block, so its bounds are read each time.
-		for offset := uintptr(firstOffset); offset < b.untouched; offset, position = offset+uintptr(step)*8, position+step {
-			if header := (*Slot)(unsafe.Add(b.base, offset)).Header; !yield(position|Ref(header&stampMask), header) {
-				return
-			}
-		}
-	}
+// A Place is a slot of a block, on a walk through it.
+type Place struct {
+	offset, stride uintptr
+	position       Ref // without a stamp
 }
 
-// A Walk goes over the dying slots of a closing head, and can be resumed. Start with zeros.
-type Walk struct{ index, slots uintptr }
-
-// NextDying returns nil at the end.
-func (w *Walk) NextDying(h *Head) *Slot {
-	for ; w.index < h.BlockCount; w.index, w.slots = w.index+1, 0 {
-		for b := h.Block(w.index); firstOffset+w.slots*h.stride < b.untouched; {
-			s := (*Slot)(unsafe.Add(b.base, firstOffset+w.slots*h.stride))
-			if w.slots++; s.Header&slotDying != 0 {
-				return s
-			}
-		}
-	}
-	return nil
+// First returns the place of a block's first slot.
+func (b *Block) First() Place {
+	return Place{firstOffset, b.Head.stride, Ref(b.number)<<offsetBits | firstOffset/8}
 }
+
+// Next returns the place after p.
+func (p Place) Next() Place {
+	return Place{p.offset + p.stride, p.stride, p.position + Ref(p.stride/8)}
+}
+
+// Ref returns the Ref of the value at p, whose header is given.
+func (p Place) Ref(header Header) Ref { return p.position | header.Stamp() }
+
+// Reaches reports whether p lies among the block's slots, which may since have been freed.
+func (b *Block) Reaches(p Place) bool { return p.offset < b.untouched }
+
+// At returns the slot at a place that the block reaches.
+func (b *Block) At(p Place) *Slot { return (*Slot)(unsafe.Add(b.base, p.offset)) }

@@ -113,6 +113,15 @@ func (c *Stack) Accepts(m Marker) bool {
 	return true
 }
 
+// IsCurrent reports whether no reset has passed any of c's markers since m, one of them, was taken.
+func (m *Marker) IsCurrent(c *Stack) bool { return m.epoch == c.epoch }
+
+// Renewed returns a marker that c accepts, as if it had been taken since the latest reset.
+func (m Marker) Renewed(c *Stack) Marker {
+	m.epoch = c.epoch
+	return m
+}
+
 // CanLogReset reports whether the log has room for a reset to offset.
 func (c *Stack) CanLogReset(offset uintptr) bool {
 	return c.resetCount < c.resetRoom || c.reset(c.resetCount-1).offset >= uint64(offset)

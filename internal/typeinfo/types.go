@@ -77,10 +77,18 @@ var (
 	describing sync.Mutex
 )
 
-// Of describes the witness's type.
-func Of(witness any) *Info {
+// Cached is Of without a call. It returns nil unless the type is in its first place.
+func Cached(witness any) *Info {
 	k := keyOf(witness)
 	if info := known[k.hash()].Load(); info != nil && info.key == k {
+		return info
+	}
+	return nil
+}
+
+// Of describes the witness's type.
+func Of(witness any) *Info {
+	if info := Cached(witness); info != nil {
 		return info
 	}
 	return search(witness)
@@ -146,7 +154,7 @@ func (t *Info) joinSets(of reflect.Type) {
 	if t.Drop != nil || t.Size == 0 || t.Size >= hot.MaxSize/ShortArray {
 		return
 	}
-	if t.StackErr == nil && (len(t.gaps) == 0 || isAssignedByField(of)) {
+	if t.StackErr == nil && (!t.HasGaps() || t.Size >= 4 && isAssignedByField(of)) {
 		Assignable.add(t.key)
 	}
 	if t.HeapErr == nil && t.Counted == NotCounted {
@@ -183,6 +191,9 @@ func (t *Info) ArraySize(n int) (uintptr, bool) {
 	high, size := bits.Mul(uint(n), uint(t.Size))
 	return uintptr(size), high == 0 && size|uint(n) <= hot.MaxSize
 }
+
+// HasGaps reports whether the type has padding.
+func (t *Info) HasGaps() bool { return len(t.gaps) != 0 }
 
 // ClearGaps zeroes the padding of count values.
 func (t *Info) ClearGaps(first unsafe.Pointer, count int) {
