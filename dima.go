@@ -273,17 +273,25 @@ func (p *Pool[T]) All() iter.Seq[Ref[T]] {
 		for index := range h.BlockCount {
 			b := h.Block(index)
 			for at := b.First(); b.Reaches(at); at = at.Next() {
-				if header := b.At(at).Header; header.IsLive() {
-					if !yield(Ref[T]{ref: at.Ref(header)}) {
-						return
-					}
-					if p.head != h {
-						panic(p.closedError("All"))
-					}
+				r, live := liveAt(b, at)
+				if !live {
+					continue
+				}
+				if !yield(Ref[T]{ref: r}) {
+					return
+				}
+				if p.head != h {
+					panic(p.closedError("All"))
 				}
 			}
 		}
 	}
+}
+
+// liveAt is a function of its own because the compiler does not inline what only generic code calls in another package.
+func liveAt(b *hot.Block, at hot.Place) (hot.Ref, bool) {
+	header := b.At(at).Header
+	return at.Ref(header), header.IsLive()
 }
 
 func (p *Pool[T]) allShared(yield func(Ref[T]) bool) {

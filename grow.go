@@ -35,7 +35,13 @@ func (s Slice[T]) Append(h *Heap, values ...T) (_ Slice[T], err error) {
 	hot.Inlined(func() {
 		var end unsafe.Pointer
 		if uint(len(values)) <= typeinfo.ShortArray && !instrument.Race && !instrument.Watched && typeinfo.Unpadded.Has((*T)(nil)) {
-			end = h.extendInPlace(s.slice, uintptr(len(values))*unsafe.Sizeof(*new(T)))
+			bytes := uintptr(len(values)) * unsafe.Sizeof(*new(T))
+			if end = h.extendInPlace(s.slice, bytes); end == nil {
+				if moved := h.extendFromCache(s.slice, unsafe.Pointer(unsafe.SliceData(values)), bytes); moved != 0 {
+					s.slice = moved
+					return
+				}
+			}
 		}
 		switch {
 		case end == nil:
@@ -63,6 +69,36 @@ func (h *Heap) extendInPlace(r hot.Ref, bytes uintptr) (end unsafe.Pointer) {
 		}
 	})
 	return end
+}
+
+// extendFromCache moves r's array, which may be nil, to a cached slot of an unshared heap
+// and adds bytes from values. It returns 0 if there is more to do.
+func (h *Heap) extendFromCache(r hot.Ref, values unsafe.Pointer, bytes uintptr) hot.Ref {
+	var kept []byte
+	room := bytes
+	if r != 0 {
+		s, class := r.Find(), r.Block().Head
+		if s == nil || !s.Header.IsPlainAndSole() || class.Account != h.account || s.Array().DropIndex() != 0 {
+			return 0
+		}
+		kept = hot.BytesAt(s.Value(), s.Array().Size())
+		room = max(class.NextSize, uintptr(len(kept))+bytes)
+	}
+	if h.heap == nil {
+		return 0
+	}
+	class, size := h.heap.Class(room), uintptr(len(kept))+bytes
+	if class == nil || !class.IsReady() {
+		return 0
+	}
+	moved := class.Pop(size)
+	s := moved.Slot()
+	*s.Array() = hot.NewArrayWord(0, size)
+	whole := hot.BytesAt(s.Value(), size)
+	copy(whole[copy(whole, kept):], hot.BytesAt(values, bytes))
+	s.Publish(hot.Unshared)
+	releaseInline(r, (*arrayElement)(nil), true)
+	return moved
 }
 
 func (h *Heap) countBytes(class *hot.Head, bytes uintptr) {

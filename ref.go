@@ -171,6 +171,10 @@ func releaseInline(r hot.Ref, witness any, isArray bool) {
 				} else if header.IsPlainWithOthers() {
 					s.Header = header - 1
 					return
+				} else if header.IsSharedAndSole() {
+					if isArray && releaseSharedSole(r, b.Head, s, header, *s.Array()) || !isArray && releaseSharedValue(r, b.Head, s, header) {
+						return
+					}
 				}
 			}
 		}
@@ -178,6 +182,25 @@ func releaseInline(r hot.Ref, witness any, isArray bool) {
 			release(r, witness)
 		}
 	})
+}
+
+// releaseSharedSole reports false, with nothing changed, if there is more to do than to push a token.
+func releaseSharedSole(r hot.Ref, h *hot.Head, s *hot.Slot, header hot.Header, word hot.ArrayWord) (done bool) {
+	inlinedStep(func() {
+		if !instrument.Watched && h.Mode&(hot.ModeDrop|hot.ModeZero) == 0 && word.DropIndex() == 0 && s.SwapShared(header, header.Freed()) {
+			if done = true; !h.GiveShared(r.Successor(), word.Size()) {
+				overflow(h, r.Successor(), word.Size())
+			}
+		}
+	})
+	return done
+}
+
+// releaseSharedValue stays a call, since most pools are unshared and it would slow their release.
+//
+//go:noinline
+func releaseSharedValue(r hot.Ref, h *hot.Head, s *hot.Slot, header hot.Header) bool {
+	return releaseSharedSole(r, h, s, header, 0)
 }
 
 // release gives up a reference to any value of a pool or heap. r is not nil.

@@ -36,25 +36,27 @@ func NewSlice[T any](h *Heap, n int) (s Slice[T], err error) {
 
 // popArray returns size zeroed bytes from a cache, or 0 if that has none.
 func (h *Heap) popArray(size uintptr) (r hot.Ref) {
-	class := h.heap.Class(size)
-	if class == nil {
-		return 0
-	}
-	if class.IsReady() {
-		r = class.Pop(size)
-	} else if !h.shared {
-		return 0
-	} else if r = class.TakeShared(size); r == 0 {
-		return 0
-	}
-	s := r.Slot()
-	*s.Array() = hot.NewArrayWord(0, size)
-	if size <= 16 { // the least that a slot holds, and no call
-		*(*[16]byte)(s.Value()) = [16]byte{}
-	} else {
-		clear(hot.BytesAt(s.Value(), size))
-	}
-	s.Publish(h.birth)
+	inlinedStep(func() {
+		class := h.heap.Class(size)
+		if class == nil {
+			return
+		}
+		if class.IsReady() {
+			r = class.Pop(size)
+		} else if !h.shared {
+			return
+		} else if r = class.TakeShared(size); r == 0 {
+			return
+		}
+		s := r.Slot()
+		*s.Array() = hot.NewArrayWord(0, size)
+		if size <= 16 { // the least that a slot holds, and no call
+			*(*[16]byte)(s.Value()) = [16]byte{}
+		} else {
+			clear(hot.BytesAt(s.Value(), size))
+		}
+		s.Publish(h.birth)
+	})
 	return r
 }
 

@@ -99,6 +99,7 @@ func (m *Map[K, V]) find(key K) (found unsafe.Pointer, hash uint64, index uint32
 		for group, left := home(hash, groups), groups; left > 0; group, left = after(group, groups), left-1 {
 			c := *s.control(group)
 			for matches := c.matches(tagOf(hash)); matches != 0; matches &= matches - 1 {
+				s.preload(groups, m.codec.layout(), group)
 				index = group*groupSlots + matches.lowest()
 				found = s.entry(groups, m.codec.layout(), index)
 				if m.codec.hasStrings() {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/dima/dima"
@@ -103,6 +104,17 @@ func (s *segment) entry(groups uint32, l layout, index uint32) unsafe.Pointer {
 		return s.at(*(*uint32)(slot))
 	}
 	return slot
+}
+
+// preload reads both ends of a group's slots. Their place does not depend on the control
+// word, so a processor that expects a match fetches them while it waits for that.
+// Go has no prefetch, but it never drops an atomic load.
+func (s *segment) preload(groups uint32, l layout, group uint32) {
+	if l == logged {
+		slots := (*[groupSlots]uint32)(s.slot(groups, l, group*groupSlots))
+		atomic.LoadUint32(&slots[0])
+		atomic.LoadUint32(&slots[groupSlots-1])
+	}
 }
 
 // A load is what a segment must hold.

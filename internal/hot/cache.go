@@ -131,25 +131,26 @@ func Processor() int {
 // ownerOf returns a processor's number among the owners of caches.
 func ownerOf(processor int) uintptr { return 2*uintptr(processor) + 1 }
 
-// cacheOf returns the cache of the processor that the caller is pinned to, unless there
-// is none or another goroutine has lent it to C.
-func (h *Head) cacheOf(processor int) (c *Cache) {
-	inlinedPart(func() {
-		if caches := load(&h.caches); ownerOf(processor) < caches.room {
-			if c = load((**Cache)(caches.entry(ownerOf(processor)))); c != nil && atomic.LoadUint32(&c.use) != 0 {
-				c = nil
-			}
-		}
-	})
+// cacheOf returns the cache of the processor that the caller is pinned to, or nil.
+func (h *Head) cacheOf(processor int) *Cache {
+	c := (*Cache)(nil)
+	if caches := load(&h.caches); ownerOf(processor) < caches.room {
+		c = load((**Cache)(caches.entry(ownerOf(processor))))
+	}
 	return c
 }
 
-// enter is dima_cache_enter. Whatever it reports, the caller must leave.
+// isFree reports whether no other goroutine has lent the cache to C.
+func (c *Cache) isFree() bool { return atomic.LoadUint32(&c.use) == 0 }
+
+// enter and enterNoticed are dima_cache_enter. Whatever they report, the caller must leave.
 func (c *Cache) enter() bool {
 	c.use = useInside
-	if atomic.LoadUint32(&c.notice) == 0 {
-		return true
-	}
+	return atomic.LoadUint32(&c.notice) == 0
+}
+
+//go:noinline
+func (c *Cache) enterNoticed() bool {
 	atomic.SwapUint32(&c.use, useInside)
 	return atomic.LoadUint32(&c.notice)&noticeStopped == 0
 }
@@ -165,8 +166,8 @@ func (c *Cache) leave() {
 // TakeShared returns the token of a slot in this processor's cache, or 0 if C must refill.
 func (h *Head) TakeShared(bytes uintptr) (token Ref) {
 	inlinedCache(func() {
-		if c := h.cacheOf(procPin()); c != nil {
-			if c.enter() && c.ready.top != c.ready.bottom {
+		if c := h.cacheOf(procPin()); c != nil && c.isFree() {
+			if (c.enter() || c.enterNoticed()) && c.ready.top != c.ready.bottom {
 				token = c.ready.pop()
 				c.countBytes(bytes)
 			}
@@ -189,13 +190,21 @@ func (h *Head) Take(bytes uintptr) Ref {
 
 // Give caches a slot that is marked free. It reports false if C must take it.
 func (h *Head) Give(token Ref, bytes uintptr) (given bool) {
-	inlinedCache(func() {
+	inlinedGive(func() {
 		if h.Mode&ModeShared == 0 {
 			given = h.cache.give(token, bytes)
-			return
+		} else {
+			given = h.GiveShared(token, bytes)
 		}
-		if c := h.cacheOf(procPin()); c != nil {
-			if c.enter() {
+	})
+	return given
+}
+
+// GiveShared is Give in a head that is known to be shared.
+func (h *Head) GiveShared(token Ref, bytes uintptr) (given bool) {
+	inlinedCache(func() {
+		if c := h.cacheOf(procPin()); c != nil && c.isFree() {
+			if c.enter() || c.enterNoticed() {
 				given = c.give(token, bytes)
 			}
 			c.leave()
@@ -219,7 +228,7 @@ func (c *Cache) give(token Ref, bytes uintptr) bool {
 
 // CountBytesShared is CountBytes in a shared heap.
 func (h *Head) CountBytesShared(bytes uintptr) {
-	if c := h.cacheOf(procPin()); c != nil {
+	if c := h.cacheOf(procPin()); c != nil && c.isFree() {
 		c.liveBytes += bytes // a thread that empties the cache leaves this alone
 	} else {
 		atomic.AddUintptr(&h.cache.liveBytes, bytes)
@@ -234,8 +243,10 @@ func (h *Head) Lend() (c *Cache, owner uintptr) {
 		return &h.cache, 0
 	}
 	processor := procPin()
-	if c = h.cacheOf(processor); c != nil {
+	if c = h.cacheOf(processor); c != nil && c.isFree() {
 		c.use = useLent
+	} else {
+		c = nil
 	}
 	procUnpin()
 	return c, ownerOf(processor)

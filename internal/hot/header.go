@@ -58,6 +58,9 @@ func (h Header) IsPlainWithOthers() bool { return uint32(h)-2 < MaxCount-1 }
 // IsPlainWithRoom reports whether the count can take one more.
 func (h Header) IsPlainWithRoom() bool { return uint32(h) < MaxCount }
 
+// IsSharedAndSole reports whether there is one reference, and no flag but that the slot is shared.
+func (h Header) IsSharedAndSole() bool { return uint32(h) == slotShared|1 }
+
 // Dying is the header once the last reference has gone, while the Drop is due.
 func (h Header) Dying() Header { return h&tagMask | slotDying }
 
@@ -85,6 +88,11 @@ func (s *Slot) Swap(old, next Header) bool {
 		s.Header = next
 		return true
 	}
+	return s.SwapShared(old, next)
+}
+
+// SwapShared is Swap for a slot that is known to be shared.
+func (s *Slot) SwapShared(old, next Header) bool {
 	return atomic.CompareAndSwapUint64((*uint64)(&s.Header), uint64(old), uint64(next))
 }
 

@@ -30,6 +30,7 @@ func Inlined(f func()) { f() }
 // twice would look like recursion.
 func inlinedPart(f func())  { f() }
 func inlinedCache(f func()) { f() }
+func inlinedGive(f func())  { f() }
 
 // PointerAt turns an address in C memory back into a pointer.
 func PointerAt(address uintptr) unsafe.Pointer {
