@@ -260,12 +260,16 @@ void dima_block_destroy(dima_head_t *head, dima_block_t *block) {
 static void dima_siblings_yield_budget(const dima_head_t *head) {
     for (dima_head_t *sibling = head->account->heads; sibling != NULL; sibling = sibling->next) {
         for (dima_block_t **link = &sibling->spares; sibling != head && *link != NULL;) {
-            if ((*link)->spare.keep == DIMA_KEEP_SPARE) {
-                dima_swing_note_freed(head->account, &sibling->swing, (*link)->bytes);
-                dima_spare_free(sibling, link);
-            } else {
-                link = &(*link)->next;
+            dima_block_t *block = *link;
+            if (block->spare.keep == DIMA_KEEP_SPARE) {
+                dima_spare_end(head->account, NULL, &block->spare, block->bytes);
+                if (!dima_spare_park(head->account, &sibling->swing, &block->spare, block->bytes)) {
+                    dima_swing_note_freed(head->account, &sibling->swing, block->bytes);
+                    dima_spare_free(sibling, link);
+                    continue;
+                }
             }
+            link = &block->next;
         }
     }
 }

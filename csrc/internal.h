@@ -196,6 +196,7 @@ typedef struct dima_spare_t {
 
 extern uint32_t dima_review_due;
 
+bool dima_spare_park(const dima_account_t *account, dima_swing_t *swing, dima_spare_t *spare, size_t bytes);
 bool dima_spare_keep(dima_account_t *account, dima_swing_t *swing, dima_spare_t *spare, size_t bytes);
 void dima_spare_end(dima_account_t *account, dima_swing_t *reuser, dima_spare_t *spare, size_t bytes);
 void dima_swing_note_freed(const dima_account_t *account, dima_swing_t *swing, size_t bytes);

@@ -26,17 +26,25 @@ bool dima_is_idle(uint32_t since, uint32_t now) {
     return idle;
 }
 
+/* False if the swing does not allow it. */
+bool dima_spare_park(const dima_account_t *account, dima_swing_t *swing, dima_spare_t *spare, size_t bytes) {
+    if (bytes > swing->allowance) {
+        return false;
+    }
+    swing->allowance -= bytes;
+    *spare = (dima_spare_t){.since = account->returned_at, .keep = DIMA_KEEP_PARKED};
+    dima_review_schedule(spare->since, spare->since);
+    return true;
+}
+
 /* False if the memory is to be freed. */
 bool dima_spare_keep(dima_account_t *account, dima_swing_t *swing, dima_spare_t *spare, size_t bytes) {
     if (account->spare_bytes + bytes <= account->spare_limit || (account->keeps_one && account->spare_bytes == 0)) {
         account->spare_bytes += bytes;
         spare->keep = DIMA_KEEP_SPARE;
-    } else if (bytes <= swing->allowance) {
-        swing->allowance -= bytes;
-        *spare = (dima_spare_t){.since = account->returned_at, .keep = DIMA_KEEP_PARKED};
-        dima_review_schedule(spare->since, spare->since);
+        return true;
     }
-    return spare->keep != DIMA_KEEP_NOT;
+    return dima_spare_park(account, swing, spare, bytes);
 }
 
 /* Undoes dima_spare_keep. `reuser` is the swing if the memory is reused, and NULL if it is freed. */
