@@ -4,7 +4,7 @@
 /* A Ref has 24 bits for an offset, in units of 8 bytes. */
 #define DIMA_MAX_BLOCK_BYTES (128 * DIMA_MIB)
 
-#define DIMA_HEAP_FIRST_BLOCK 384
+#define DIMA_HEAP_FIRST_BLOCK 512
 #define DIMA_HEAP_SMALL_BLOCK (64 * DIMA_KIB)
 #define DIMA_LARGE_SLOT (128 * DIMA_KIB)
 #define DIMA_RED_ZONE 16
@@ -59,7 +59,7 @@ static size_t dima_block_bytes(const dima_head_t *head, size_t capacity) {
  * classes a block at a time, so blocks also stay small beside a limit. */
 static size_t dima_class_block_bytes(const dima_head_t *head) {
     size_t held = head->held_bytes, limit = head->account->limit_bytes;
-    size_t young = dima_size_min(dima_size_max(DIMA_HEAP_FIRST_BLOCK, held / 2), DIMA_HEAP_SMALL_BLOCK);
+    size_t young = dima_size_min(dima_size_max(DIMA_HEAP_FIRST_BLOCK, held / 4), DIMA_HEAP_SMALL_BLOCK);
     size_t ceiling = dima_size_max(dima_size_min(limit / 256, DIMA_HEAP_SMALL_BLOCK), limit / 512);
     return dima_size_min(dima_size_max(young, held / 16), dima_size_min(ceiling, DIMA_HUGE_PAGE));
 }

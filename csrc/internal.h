@@ -613,7 +613,10 @@ struct dima_heap_t {
 /* Classes step by 16 bytes up to 256, then by eight to each doubling. */
 DIMA_HOT size_t dima_size_class(size_t size) {
     uint64_t last_byte = size - (size != 0);
-    size_t shift = (size_t)(60 - __builtin_clzll(last_byte | 255));
+    if (DIMA_LIKELY(last_byte < 256)) {
+        return (size_t)last_byte / 16;
+    }
+    size_t shift = (size_t)(60 - __builtin_clzll(last_byte));
     return (shift - 4) * 8 + (size_t)(last_byte >> shift);
 }
 

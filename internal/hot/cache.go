@@ -261,9 +261,12 @@ type Heap struct {
 // Class returns the head that serves size, or nil if C has not made it.
 func (h *Heap) Class(size uintptr) *Head {
 	lastByte := max(size, 1) - 1
-	shift := uint(bits.Len(uint(lastByte|255)) - 4)
-	if class := uintptr(shift-4)*8 + lastByte>>(shift%64); class < uintptr(len(h.byClass)) {
-		return (*Head)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&h.byClass[class]))))
+	class := lastByte / 16
+	if lastByte > 255 {
+		shift := uint(bits.Len(uint(lastByte))-4) % 64
+		if class = uintptr(shift-4)*8 + lastByte>>shift; class >= uintptr(len(h.byClass)) {
+			return nil
+		}
 	}
-	return nil
+	return (*Head)(atomic.LoadPointer((*unsafe.Pointer)(unsafe.Pointer(&h.byClass[class]))))
 }
