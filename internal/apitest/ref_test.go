@@ -1,10 +1,12 @@
 package apitest
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/dima/dima"
 	"github.com/dima/dima/internal/hot"
+	"github.com/dima/dima/internal/instrument"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -105,7 +107,7 @@ func TestRefAndWeakStayDeadWhenALaterPoolTakesTheirBlockNumber(t *testing.T) {
 	require.NoError(t, old.Close())
 
 	for range 100_000 {
-		p, err := NewPool[point](nil)
+		p, err := NewPool(&PoolOptions[point]{Name: "unrelated"})
 		require.NoError(t, err)
 		r := p.New()
 		if bitsOf(r).Block() != bitsOf(dead).Block() {
@@ -114,7 +116,8 @@ func TestRefAndWeakStayDeadWhenALaterPoolTakesTheirBlockNumber(t *testing.T) {
 		}
 		closeLater(t, p, nil)
 		r.Weak()
-		requireDead(t, eitherRef[point]{value: dead}, "point")
+		requireDead(t, eitherRef[point]{value: dead}, "closed long ago")
+		assert.NotContains(t, panicOf(dead.Release).Error(), "unrelated")
 		_, ok := weak.Upgrade()
 		assert.False(t, ok)
 		assert.Equal(t, 1, r.Count())
@@ -170,4 +173,25 @@ func TestCountOverflowIsRefused(t *testing.T) {
 		r.Release()
 		assert.Zero(t, s.Stats().Live)
 	})
+}
+
+func TestDeadRefNamesUseFromTwoGoroutinesOnlyIfUnshared(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		r := openPool(t, PoolOptions[point]{Shared: shared}).New()
+		r.Release()
+		assert.Equal(t, !shared, strings.Contains(panicOf(r.Release).Error(), "two goroutines"))
+	}
+}
+
+func TestDeadRefMatchesAgainAfterExactlyItsStampsPeriod(t *testing.T) {
+	if instrument.Watched {
+		t.Skip("dead slots are kept aside")
+	}
+	p := openPool(t, PoolOptions[point]{})
+	dead, reuses := p.New(), 1
+	dead.Release()
+	for r := p.New(); r != dead; r, reuses = p.New(), reuses+1 {
+		r.Release()
+	}
+	assert.Equal(t, 1<<20, reuses)
 }

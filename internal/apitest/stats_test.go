@@ -27,7 +27,12 @@ func TestStatsAreExactWhenNobodyWorks(t *testing.T) {
 // statsSince returns how the process's totals have changed.
 func statsSince(before Stats) Stats {
 	now := ReadStats()
-	return Stats{now.Live - before.Live, now.LiveBytes - before.LiveBytes, now.HeldBytes - before.HeldBytes, now.Allocators - before.Allocators}
+	return Stats{
+		Live:       now.Live - before.Live,
+		LiveBytes:  now.LiveBytes - before.LiveBytes,
+		HeldBytes:  now.HeldBytes - before.HeldBytes,
+		Allocators: now.Allocators - before.Allocators,
+	}
 }
 
 func TestReadStatsSumsEveryAllocator(t *testing.T) {

@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -221,4 +222,61 @@ func TestGoroutinesMeetNewTypesTogether(t *testing.T) {
 		}
 	})
 	assert.EqualValues(t, 3*8, drops.Load())
+}
+
+type embedsOnly struct {
+	hooked
+	Plain int
+}
+
+type embedsBesideARef struct {
+	hooked
+	Child Ref[point]
+}
+
+type embedsTwiceBesideADropper struct {
+	embedsOnly
+	Other hooked
+}
+
+type embedsAndDeclares struct {
+	hooked
+	Child Ref[point]
+}
+
+func (v *embedsAndDeclares) Drop() {
+	v.hooked.Drop()
+	v.Child.Release()
+}
+
+func TestEmbeddedDropCoversOnlyItsOwnFields(t *testing.T) {
+	h, s := openHeap(t, 0), openStack(t, 100, nil)
+	_, err := NewPool[embedsBesideARef](nil)
+	requireError(t, err, ErrNeedsDrop, "Child")
+	_, err = NewSlice[embedsBesideARef](h, 1)
+	requireError(t, err, ErrNeedsDrop, "Child")
+	_, err = NewSlice[struct{ Inner [2]embedsBesideARef }](h, 1)
+	requireError(t, err, ErrNeedsDrop)
+	_, err = TryAlloc(s, embedsTwiceBesideADropper{})
+	requireError(t, err, ErrNeedsDrop, "Other")
+
+	mustSlice[embedsOnly](t, h, 1)
+	mustSlice[embedsAndDeclares](t, h, 1)
+	openPool(t, PoolOptions[embedsBesideARef]{Drop: func(v *embedsBesideARef) { v.Child.Release() }})
+}
+
+func TestJudgingATypeCostsNoMoreThanItsDeclaration(t *testing.T) {
+	type large [1000][1000]struct {
+		Padded paddedValue
+		Child  Ref[point]
+	}
+	h := openHeap(t, 0)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, refusal := NewSlice[large](h, 0)
+	_, err := NewSlice[[1_000_000]paddedValue](h, 0)
+	runtime.ReadMemStats(&after)
+	requireError(t, refusal, ErrNeedsDrop)
+	require.NoError(t, err)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<10))
 }
