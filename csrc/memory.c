@@ -85,6 +85,23 @@ static void dima_pages_advise_huge(void *first, size_t size, bool wanted) {
     (void)madvise(first, size, wanted ? DIMA_MADV_HUGEPAGE : DIMA_MADV_NOHUGEPAGE);
 }
 
+/* Some callocs write every page, and even past the size asked for. Dropped pages read as
+ * zero, but locked ones cannot be dropped and shared ones keep their bytes. */
+static void *dima_malloc_zeroed(size_t size) {
+    char *memory = malloc(size);
+    size_t page = dima_page_size(), before = -(uintptr_t)memory % page;
+    size_t whole = size > before ? (size - before) / page * page : 0;
+    if (memory == NULL || whole == 0) {
+        return memory != NULL ? memset(memory, 0, size) : NULL;
+    }
+    volatile char *first = memory + before;
+    *first = 1;
+    bool is_zero = madvise(memory + before, whole, DIMA_MADV_DROP) == 0 && *first == 0;
+    memset(memory, 0, is_zero ? before : before + whole);
+    memset(memory + before + whole, 0, size - before - whole);
+    return memory;
+}
+
 #else
 
 static size_t dima_huge_bytes(size_t size, dima_pages_t pages) {
@@ -99,6 +116,10 @@ static void dima_pages_advise_huge(void *first, size_t size, bool wanted) {
     (void)wanted;
 }
 
+static void *dima_malloc_zeroed(size_t size) {
+    return calloc(1, size);
+}
+
 #endif
 
 /* NULL when memory runs out. */
@@ -107,7 +128,7 @@ void *dima_memory_allocate(const dima_backing_t *backing, size_t size, size_t al
         return backing->allocate(backing->context, size, align);
     }
     if (pages == DIMA_PAGES_ZEROED) {
-        return calloc(1, size);
+        return dima_malloc_zeroed(size);
     }
     size_t huge_bytes = dima_huge_bytes(size, pages);
     if (huge_bytes == 0) {

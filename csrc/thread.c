@@ -11,7 +11,8 @@ const char dima_library_mark = 0;
 static uint32_t dima_threads_taken[DIMA_NUMBERED_THREADS / 32];
 static dima_numbers_t dima_threads = {dima_threads_taken, DIMA_NUMBERED_THREADS, 0};
 
-/* The caches themselves stay, for the next thread that gets the number. */
+/* The swings may have been this thread's, so what its heads have parked goes too. The
+ * caches themselves stay, for the next thread that gets the number. */
 static void dima_thread_exit(void) {
     size_t owner = dima_thread.cache_owner;
     dima_thread.cache_owner = 0;
@@ -25,6 +26,7 @@ static void dima_thread_exit(void) {
                 if (head->depot != NULL) {
                     dima_cache_empty(head, head->depot);
                 }
+                dima_spares_free_idle(head, account->returned_at + DIMA_IDLE_SECONDS + 1);
             }
         }
         dima_lock_release(&account->lock);

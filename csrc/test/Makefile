@@ -4,6 +4,7 @@
 #   asan ubsan tsan         the same tests under a sanitizer
 #   valgrind                the same tests under Memcheck
 #   tools                   ASan and Valgrind must report deliberately wrong programs
+#   mallocs                 the tests of memory and of the process, on musl and on other mallocs
 #   fuzz fuzz-inline        libFuzzer, for FUZZ_SECONDS; ASan turns the inline paths off, so the second has only UBSan
 #
 # BUILD is an absolute folder, RUN a prefix such as qemu-aarch64 or wine, and EXE is .exe on Windows.
@@ -29,7 +30,7 @@ LIBRARY_OBJECTS := $(LIBRARY:../%.c=$(BUILD)/library/%.o)
 TEST_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard *.c))
 HEADER_ONLY := $(patsubst programs/%.c,$(BUILD)/%$(EXE),$(wildcard programs/header_only_*.c))
 
-.PHONY: test asan ubsan tsan valgrind tools fuzz fuzz-inline FORCE
+.PHONY: test asan ubsan tsan valgrind tools mallocs fuzz fuzz-inline FORCE
 
 test: $(BUILD)/runner$(EXE) $(HEADER_ONLY)
 	@for program in $(HEADER_ONLY); do $(RUN) "$$program" || { echo "FAIL $$program"; exit 1; }; done
@@ -54,6 +55,15 @@ tools: $(BUILD)/wrong $(BUILD)/wrong-asan $(BUILD)/wrong-asan-plain-library
 	@sh programs/expect_reports.sh "AddressSanitizer: use-after-poison" "$(BUILD)/wrong-asan-plain-library"
 	@sh programs/expect_reports.sh "Invalid read of size 1" $(VALGRIND) "$(BUILD)/wrong"
 
+AGAIN = $(MAKE) --no-print-directory test ONLY=in_the_process
+
+mallocs:
+	@for library in libjemalloc.so libtcmalloc_minimal.so libmimalloc.so; do \
+		echo "$$library"; $(AGAIN) RUN="env LD_PRELOAD=$$($(CC) -print-file-name=$$library)" || exit; \
+	done
+	@$(AGAIN) BUILD="$(BUILD)/musl" CC=musl-gcc
+	@$(AGAIN) BUILD="$(BUILD)/static" LDFLAGS='-static -ljemalloc -lstdc++ -lm'
+
 fuzz fuzz-inline: %: $(BUILD)/%
 	@mkdir -p "$<-corpus"
 	"$<" -max_total_time=$(FUZZ_SECONDS) -max_len=2048 -len_control=0 -artifact_prefix="$<-" "$<-corpus"
@@ -77,6 +87,8 @@ $(BUILD)/header_only_%$(EXE): programs/header_only_%.c $(LIBRARY) $(HEADERS) $(B
 	$(filter-out -pthread,$(COMPILE)) $(filter programs/%.c,$^) $(LINK) -o $@
 
 $(BUILD)/header_only_two_files$(EXE): programs/second_file.c
+
+$(BUILD)/header_only_names$(EXE): private STRICT += -std=gnu99 -Wno-pedantic
 
 $(BUILD)/wrong: programs/wrong.c $(LIBRARY_OBJECTS)
 	@$(COMPILE) $^ $(LINK) -o $@

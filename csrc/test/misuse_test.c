@@ -204,6 +204,31 @@ TEST(retain_of_a_dead_array_aborts) {
     CHECK_ABORTS(dima_retain(dead_array(&heap)), "dima_retain on a heap: the value is dead");
 }
 
+TEST_BOTH(reallocation_of_an_array_with_two_owners_aborts, unshared) {
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.unshared = unshared});
+    void *array = dima_retain(new_array(heap, 10));
+    CHECK_ABORTS(dima_heap_reallocate(heap, array, 11), "dima_heap_reallocate on a heap: the array has other owners");
+}
+
+TEST_BOTH(reallocation_of_a_dead_array_aborts, unshared) {
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.unshared = unshared});
+    void *array = new_array(heap, 10);
+    dima_heap_release(heap, array);
+    CHECK_ABORTS(dima_heap_reallocate(heap, array, 11), "dima_heap_reallocate on a heap: the value is dead");
+}
+
+TEST_BOTH(reallocation_in_the_wrong_heap_aborts, unshared) {
+    dima_heap_t *heap = new_heap((dima_heap_options_t){.unshared = unshared});
+    new_array(heap, 10);
+    void *array = new_array(new_heap((dima_heap_options_t){.unshared = unshared}), 10);
+    CHECK_ABORTS(dima_heap_reallocate(heap, array, 11), "dima_heap_reallocate on a heap: wrong");
+}
+
+TEST_BOTH(count_of_a_dead_value_aborts, shared) {
+    void *value = open_with_dead_value(NULL, shared);
+    CHECK_ABORTS(dima_get_ref_count(value), "dima_get_ref_count on Enemy: the value is dead");
+}
+
 TEST_BOTH(release_to_the_wrong_heap_aborts, of_a_size_it_has) {
     dima_heap_t *heap;
     dead_array(&heap);

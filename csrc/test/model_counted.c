@@ -241,6 +241,29 @@ static void entry_watch(entry_t *entry, program_t *program) {
     }
 }
 
+static void entry_reallocate(entry_t *entry, program_t *program) {
+    size_t size = program_choose(program, 100) << (program_choose(program, 3) * 3);
+    size_t kept = size < entry->size ? size : entry->size;
+    unsigned char *value = dima_heap_reallocate(entry->source->heap, entry->value, size);
+    if (value == NULL) {
+        CHECK(size > entry->size && (program_is_starved(program) || source_is_near_limit(entry->source, size)));
+        return;
+    }
+    CHECK(all_bytes_are(value + kept, size - kept, 0));
+    memset(value + kept, (unsigned char)entry->serial, size - kept);
+    entry->value = value;
+    entry->size = size;
+}
+
+/* The heap's own reference lasts until this returns, so the value stays in place. */
+static bool entry_evict(void *value, void *context) {
+    (void)context;
+    if (entry_of(value)->held > 0) {
+        entry_release_held(entry_of(value));
+    }
+    return true;
+}
+
 static void entry_step(entry_t *entry, program_t *program) {
     entry_t *other = entry_choose(program);
     switch (program_choose(program, 8)) {
@@ -258,6 +281,10 @@ static void entry_step(entry_t *entry, program_t *program) {
     case 2:
         if (entry->source->head != NULL) {
             entry_watch(entry, program);
+        } else if (entry->count == 1) {
+            entry_reallocate(entry, program);
+        } else {
+            dima_heap_evacuate(entry->source->heap, program_choose(program, 50) * 100, entry_evict, NULL);
         }
         break;
     case 3:
@@ -304,7 +331,7 @@ void counted_step(program_t *program) {
 void counted_check(void) {
     FOR_EACH_ENTRY(entry) {
         if (entry->value != NULL) {
-            CHECK(entry->count > 0 && entry->count == (dima_slot_of(entry->value)->header & DIMA_COUNT_MASK));
+            CHECK(entry->count > 0 && entry->count == dima_get_ref_count(entry->value));
             entry_check(entry);
         }
     }

@@ -283,3 +283,13 @@ TEST(the_checker_notices_a_damaged_stack) {
     record->previous = 0;
     finish_stack(stack);
 }
+
+TEST(uncleared_stack_memory_is_placed_like_any_other) {
+    dima_stack_t *stack = new_stack((dima_stack_options_t){.capacity = 100});
+    push(stack, 1, 1, NULL);
+    void *value = dima_stack_alloc_uninit(stack, 60, 32);
+    CHECK(value != NULL && is_aligned(memset(value, 1, 60), 32) && dima_stack_used(stack) == 92);
+    CHECK(dima_stack_alloc_uninit(stack, 9, 1) == NULL && dima_stack_alloc_uninit(stack, SIZE_MAX, 1) == NULL);
+    CHECK_EQUAL(dima_stack_used(stack), 92);
+    finish_stack(stack);
+}

@@ -179,3 +179,36 @@ func TestHandleOfAPointerAllocatesNothing(t *testing.T) {
 		h.Delete()
 	})
 }
+
+func TestSparsePoolShrinksWithFewCallsToC(t *testing.T) {
+	setProcessors(t, 1)
+	for _, shared := range []bool{false, true} {
+		p, random := openPool(t, PoolOptions[point]{Shared: shared}), rand.New(rand.NewPCG(1, 1))
+		refs := fill(p, 20_000+scaled(500_000))
+		random.Shuffle(len(refs), func(i, j int) { refs[i], refs[j] = refs[j], refs[i] })
+		kept := refs[:len(refs)/100]
+		assert.Less(t, crossings(func() {
+			releaseAll(refs[len(kept):])
+			for range refs {
+				r := &kept[random.IntN(len(kept))]
+				r.Release()
+				*r = p.New()
+			}
+		}), int64(len(refs)/20))
+	}
+}
+
+func TestShortListsStayInGo(t *testing.T) {
+	s := openStack(t, 1<<16, nil)
+	eachHeap(t, 0, func(t *testing.T, h *Heap) {
+		staysInGo(t, func() {
+			var inHeap Slice[int]
+			var onStack []int
+			for i := range 1000 {
+				inHeap, onStack = mustAppend(t, h, inHeap, i), Append(s, onStack, i)
+			}
+			inHeap.Release()
+			s.Reset()
+		})
+	})
+}

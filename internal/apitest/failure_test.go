@@ -156,6 +156,73 @@ func failureHeap(f *failureRun) {
 	}
 }
 
+func failureGrowth(f *failureRun) {
+	var h *Heap
+	f.attempt(func() (err error) {
+		h, err = NewHeap(&HeapOptions{Unshared: true})
+		return err
+	})
+	var list Slice[byte]
+	var buffer, want []byte
+	f.checks = append(f.checks, func() {
+		require.NoError(f, ctest.CheckHeap(cHeapOf(h)))
+		require.True(f, bytes.Equal(want, list.Get()) && bytes.HasPrefix(want, buffer))
+	})
+	f.closers = append(f.closers, func() { require.NoError(f, h.Close()) })
+
+	for i, n := range []int{1, 20, 300, 5000, 140_000} {
+		more := bytes.Repeat([]byte{byte(i + 1)}, n)
+		f.attempt(func() (err error) {
+			list, err = list.Append(h, more...)
+			return err
+		})
+		want = append(want, more...)
+		f.attempt(func() (err error) {
+			list, err = list.Resize(h, 3*len(want))
+			return err
+		})
+		want = append(want, make([]byte, 2*len(want))...)
+		f.attemptPanicking(func() { buffer = h.Allocator().Reallocate(n, buffer) })
+		copy(buffer, want)
+		f.attempt(func() error {
+			_, err := Clone(h, more)
+			return err
+		})
+	}
+	var err error
+	list, err = list.Resize(h, 1)
+	require.NoError(f, err, "shrinking never fails")
+	want, buffer = want[:1], nil
+}
+
+func failureRequest(f *failureRun) {
+	p := NewStackPool(16, &StackOptions{Grow: true})
+	var s *Stack
+	f.attempt(func() (err error) {
+		s, err = p.Get()
+		return err
+	})
+	var list, want []byte
+	text := NewBuffer(s)
+	f.checks = append(f.checks, func() {
+		require.NoError(f, ctest.StackAt(s.CStack()).Check())
+		require.True(f, bytes.Equal(want, text.Bytes()) && bytes.HasPrefix(list, want))
+	})
+	f.closers = append(f.closers, func() {
+		p.Put(s)
+		require.NoError(f, p.Close())
+	})
+	for i, n := range []int{1, 20, 5000, 30_000, 140_000} {
+		more := bytes.Repeat([]byte{byte(i + 1)}, n)
+		f.attemptPanicking(func() { list = Append(s, list, more...) })
+		f.attempt(func() error {
+			_, err := text.Write(more)
+			return err
+		})
+		want = append(want, more...)
+	}
+}
+
 // failureFillStack grows a stack, and its record of which markers are void.
 func failureFillStack(f *failureRun, s *Stack, closeStack func() error) {
 	var values []*[100]int32
@@ -237,12 +304,14 @@ func failurePlay(t *testing.T, skipped, count int, scenario func(*failureRun)) (
 
 func TestEachAllocationFailsInTurn(t *testing.T) {
 	for name, scenario := range map[string]func(*failureRun){
-		"pool":          func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{Default: [9]int{1}}) },
-		"without spare": func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{SpareBytes: NoSpare, Align: 64}) },
-		"shared pool":   func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{Shared: true}) },
-		"heap":          failureHeap,
-		"growing stack": failureStack,
-		"double-ended":  failureDoubleEnded,
+		"pool":           func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{Default: [9]int{1}}) },
+		"without spare":  func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{SpareBytes: NoSpare, Align: 64}) },
+		"shared pool":    func(f *failureRun) { failurePool(f, PoolOptions[[9]int]{Shared: true}) },
+		"heap":           failureHeap,
+		"growing arrays": failureGrowth,
+		"request":        failureRequest,
+		"growing stack":  failureStack,
+		"double-ended":   failureDoubleEnded,
 	} {
 		// The library gets round some single failures, by retrying or doing without.
 		for lasting, count := range map[string]int{"once": 1, "until noticed": math.MaxInt32 / 2} {

@@ -102,6 +102,7 @@ func stackChanges(s *Stack, m Marker) map[string]func() {
 		"AllocFunc": func() { AllocFunc(s, func() int { return 1 }) },
 		"MakeSlice": func() { MakeSlice[int](s, 0) },
 		"Copy":      func() { Copy(s, []hooked{{}}) },
+		"Append":    func() { Append(s, nil, 1) },
 		"Defer":     func() { s.Defer(func() {}) },
 		"ResetTo":   func() { s.ResetTo(m) },
 		"Reset":     s.Reset,

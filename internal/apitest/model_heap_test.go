@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"unsafe"
@@ -30,7 +31,7 @@ type modelHeap struct {
 func modelRunHeap(p *modelProgram) {
 	m := &modelHeap{modelProgram: p, limit: modelOneOf(p, 0, 400_000, 30_000)}
 	var err error
-	m.heap, err = NewHeap(&HeapOptions{LimitBytes: m.limit})
+	m.heap, err = NewHeap(&HeapOptions{LimitBytes: m.limit, Unshared: p.flip()})
 	require.NoError(p.t, err)
 	defer func() {
 		require.NoError(p.t, m.heap.Close())
@@ -48,7 +49,8 @@ func modelRunHeap(p *modelProgram) {
 			}
 		}
 	}
-	p.run(m.check, m.addBytes, on(m.release), m.addMortals, on(m.retain), m.releaseMany, on(m.inspect), m.trim)
+	p.run(m.check, m.addBytes, on(m.release), m.addMortals, on(m.retain), m.releaseMany, on(m.inspect), m.trim,
+		on(m.reshape), on(m.reshape), m.evacuate)
 	for _, a := range m.arrays {
 		m.inspect(a)
 	}
@@ -156,6 +158,59 @@ func (m *modelHeap) inspect(a *modelArray) {
 		if !a.bytes.IsNil() {
 			require.Equal(m.t, a.size, cap(a.bytes.Get()))
 			m.requireFilled(a.bytes.Get(), a.pattern)
+		}
+	}
+}
+
+// reshape appends to an array or resizes it. On an error the array stays as it was.
+func (m *modelHeap) reshape(a *modelArray) {
+	n, appends := m.choose(30)<<modelOneOf(m.modelProgram, 0, 0, 4, 9), m.flip()
+	var err error
+	if a.mortals.IsNil() {
+		err = m.reshapeBytes(a, n, appends)
+	} else {
+		err = m.reshapeMortals(a, n%30)
+	}
+	switch {
+	case a.count == 0:
+		require.ErrorIs(m.t, err, ErrStaleRef)
+	case a.count > 1:
+		require.ErrorIs(m.t, err, ErrOtherOwners)
+	case m.limit == 0 || !errors.Is(err, ErrLimit):
+		require.NoError(m.t, err)
+	}
+	m.inspect(a)
+}
+
+func (m *modelHeap) reshapeBytes(a *modelArray, n int, appends bool) (err error) {
+	if appends {
+		if a.bytes, err = a.bytes.Append(m.heap, bytes.Repeat([]byte{a.pattern}, n)...); err == nil {
+			a.size += n
+		}
+	} else if a.bytes, err = a.bytes.Resize(m.heap, n); err == nil {
+		added := a.bytes.Get()[min(n, a.size):]
+		m.requireFilled(added, 0)
+		modelFill(added, a.pattern)
+		a.size = n
+	}
+	return err
+}
+
+func (m *modelHeap) reshapeMortals(a *modelArray, n int) (err error) {
+	if a.mortals, err = a.mortals.Resize(m.heap, n); err == nil {
+		kept := min(n, len(a.mortalIDs))
+		(&modelArray{mortalIDs: a.mortalIDs[kept:]}).expectDrops()
+		a.mortalIDs = append(a.mortalIDs[:kept], make([]int32, n-kept)...)
+		a.size = n * int(unsafe.Sizeof(modelMortal{}))
+	}
+	return err
+}
+
+// evacuate gives up one reference to each array of bytes that the heap asks for.
+func (m *modelHeap) evacuate() {
+	for s := range m.heap.Evacuate(m.choose(100) * 500) {
+		if i := slices.IndexFunc(m.arrays, func(a *modelArray) bool { return a.bytes == s && a.count > 0 }); i >= 0 {
+			m.release(m.arrays[i])
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"unsafe"
@@ -64,7 +65,7 @@ func (m *modelStacks) step() {
 	half := m.halves[m.choose(4)/3]
 	modelOneOf(m.modelProgram,
 		m.allocMortals, m.mark, m.allocBytes, m.resetTo, modelAllocPlain[byte](m), modelAllocPlain[[3]uint16](m),
-		modelAllocPlain[[5]uint64](m), modelAllocPlain[struct{}](m), m.mark, m.scope, m.staircase, m.sometimesReset,
+		modelAllocPlain[[5]uint64](m), modelAllocPlain[struct{}](m), m.mark, m.scope, m.staircase, m.sometimesReset, m.appendBytes,
 	)(half)
 }
 
@@ -130,6 +131,18 @@ func (m *modelStacks) allocBytes(s *modelStack) {
 		m.requireFilled(memory, 0)
 		m.keep(s, memory)
 	}
+}
+
+// appendBytes builds a list in a few steps. In a stack that does not grow, that takes what the list does.
+func (m *modelStacks) appendBytes(s *modelStack) {
+	var list []byte
+	for steps := m.choose(6); steps > 0; steps-- {
+		more := bytes.Repeat([]byte{0xab}, modelOneOf(m.modelProgram, 1, 1, 30, 700))
+		if m.alloc(s, func() { list = Append(s.dima, list, more...) }, func() { gopool.MakeSlice[byte](s.twin, len(more)) }) {
+			m.requireFilled(SpanOf(s.dima, list).Get(), 0xab)
+		}
+	}
+	m.keep(s, list)
 }
 
 func (m *modelStacks) allocMortals(s *modelStack) {

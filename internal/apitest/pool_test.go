@@ -340,7 +340,7 @@ func checkCapacityFalls(t *testing.T, p *Pool[point], values int) {
 		refs[i] = p.New()
 	}
 	assert.Equal(t, len(refs), p.Len())
-	assert.LessOrEqual(t, p.Cap(), peak/10)
+	assert.LessOrEqual(t, p.Cap(), peak*3/100)
 }
 
 func TestCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {

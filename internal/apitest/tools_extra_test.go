@@ -44,7 +44,12 @@ func TestRaceDetectorSeesInsideAllocators(t *testing.T) {
 
 func TestAddressSanitizerSeesDeadValues(t *testing.T) {
 	toolsRequireReports(t, "-asan", "AddressSanitizer: use-after-poison",
-		"afterRelease", "afterSharedRelease", "afterRollBack", "afterGrownRollBack", "afterSliceRelease")
+		"afterRelease", "afterSharedRelease", "afterRollBack", "afterGrownRollBack", "afterSliceRelease",
+		"afterSliceMoves", "pastAValue", "pastAnArray")
+}
+
+func TestRaceDetectorAcceptsLinksToNothing(t *testing.T) {
+	assert.NotContains(t, toolsGo(t, "run", "-race", "./testdata/misuse", "zeroWeak"), "DATA RACE")
 }
 
 func TestPprofOpensTheProfile(t *testing.T) {

@@ -27,20 +27,38 @@ func toolsGo(t *testing.T, args ...string) string {
 	return string(output)
 }
 
-// toolsCallsIn lists what a function of testdata/inlining calls, from the compiler's assembly.
+// toolsCallsIn lists what the function that a pattern names calls, from the compiler's assembly.
 func toolsCallsIn(t *testing.T, assembly, function string) string {
-	body := regexp.MustCompile(`/inlining\.` + function + ` STEXT.*\n(\t.*\n)+`).FindString(assembly)
+	body := regexp.MustCompile(function + ` STEXT.*\n(\t.*\n)+`).FindString(assembly)
 	require.NotEmpty(t, body, function)
 	return strings.Join(regexp.MustCompile(`\tCALL\t.*`).FindAllString(body, -1), "\n")
 }
 
 func TestHotFunctionsInline(t *testing.T) {
 	assembly := toolsGo(t, "build", "-gcflags=-S", "./testdata/inlining")
-	assert.Contains(t, toolsCallsIn(t, assembly, "coldClose"), "lose(SB)")
-	// Slow paths stay calls. The function itself must not, nor a closure that holds its body.
-	const notInlined = `\.(New|Get|IsNil|Retain|Release)\(SB\)|dima\.Alloc\[|\.func\d|dima\.inlined|CALL\t\w+(\n|$)`
-	for _, function := range []string{"New", "Get", "IsNil", "Retain", "Release", "Alloc", "PtrGet", "SpanGet"} {
-		assert.NotRegexp(t, notInlined, toolsCallsIn(t, assembly, "hot"+function), function)
+	assert.Contains(t, toolsCallsIn(t, assembly, `inlining\.coldClose`), "lose(SB)")
+	// Slow paths stay calls. The function itself must not, nor a closure that holds its body, nor one of its steps.
+	const (
+		steps      = `publish|mustFind|retain|releaseInline|releaseSharedSole|popArray|extendInPlace|clearForAssignment\[.*|liveAt`
+		notInlined = `\.(New|TryNew|Get|IsNil|Retain|Release|Append|WriteString|` + steps + `)\(SB\)|dima\.(Alloc|NewSlice|Append)\[|` +
+			`internal/hot\.(\(\*(Block|Slot|Stack)\)|[^(])|\.(Class|Pop|Push|TakeShared|GiveShared)\(SB\)|` + closures
+	)
+	for _, function := range []string{
+		"New", "TryNew", "Get", "IsNil", "Retain", "Release", "All", "Alloc", "PtrGet", "SpanGet",
+		"NewSlice", "SliceGet", "SliceAppend", "SliceRelease", "Append", "WriteString",
+	} {
+		assert.NotRegexp(t, notInlined, toolsCallsIn(t, assembly, `inlining\.hot`+function), function)
+	}
+	assert.NotRegexp(t, `\.find\b|`+closures, toolsCallsIn(t, assembly, `hashmap\.\(\*Map\[go.shape.int,go.shape.int\]\)\.Get`))
+}
+
+// closures matches a call to a closure, or to what wraps one.
+const closures = `\.func\d|[iI]nlined|CALL\t\w+(\n|$)`
+
+func TestTheLastReleaseIsFewCalls(t *testing.T) {
+	assembly := toolsGo(t, "build", "-gcflags=-S", "../..")
+	for _, function := range []string{`dima\.release`, `dima\.releaseSharedValue`, `dima\.\(\*owner\)\.drainRest`, `dima\.\(\*pool\)\.mustTake`} {
+		assert.NotRegexp(t, `\.(retire|next|dropDying|give|Give|GiveShared|TakeShared|releaseSharedSole)\(SB\)|\.func\d|[iI]nlined`, toolsCallsIn(t, assembly, function))
 	}
 }
 

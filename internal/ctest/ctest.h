@@ -34,6 +34,9 @@ void ctest_log_drop(int32_t id);
 /* Puts an int32_t on the stack whose drop logs it. NULL when full. */
 int32_t *ctest_stack_push_logged(dima_stack_t *stack, int32_t id);
 
+/* Forks, and waits for the child, which exits at once. */
+void ctest_fork(void);
+
 /* A thread that releases the values sent to it, through a bounded queue. */
 enum { CTEST_QUEUE_ROOM = 256 };
 typedef struct ctest_releaser_t ctest_releaser_t;

@@ -29,6 +29,7 @@ static char *released_value(dima_head_options_t options) {
     (void)dima_head_create(&options, &head);
     char *value = use(dima_allocate(&head));
     dima_release(&head, value);
+    use(dima_allocate(&head));
     return value;
 }
 
@@ -54,6 +55,7 @@ static char *after_roll_back(void) {
     dima_marker_t marker = dima_stack_marker(stack);
     char *value = use(dima_stack_alloc(stack, 32, 8, NULL));
     (void)dima_stack_reset_to_marker(stack, marker);
+    use(dima_stack_alloc(stack, 32, 8, NULL));
     return value;
 }
 
@@ -61,6 +63,7 @@ static char *after_reset_of_a_later_segment(void) {
     (void)dima_stack_create_with(&(dima_stack_options_t){.capacity = 16, .grow = true}, &stack);
     char *value = use(dima_stack_alloc(stack, 32, 8, NULL));
     dima_stack_reset(stack);
+    use(dima_stack_alloc(stack, 32, 8, NULL));
     return value;
 }
 
@@ -73,7 +76,27 @@ static char *after_array_release(void) {
     (void)dima_heap_create(NULL, &heap);
     char *array = use(dima_heap_allocate(heap, 1000));
     dima_heap_release(heap, array);
+    use(dima_heap_allocate(heap, 1000));
     return array + 999;
+}
+
+static char *after_an_array_shrinks(void) {
+    (void)dima_heap_create(NULL, &heap);
+    return use(dima_heap_reallocate(heap, use(dima_heap_allocate(heap, 1000)), 900)) + 900;
+}
+
+static char *past_a_value(void) {
+    head = dima_init_head(NULL, 24);
+    char *value = use(dima_allocate(&head));
+    use(dima_allocate(&head));
+    return value + 24;
+}
+
+static char *past_an_array_that_fills_its_slot(void) {
+    (void)dima_heap_create(NULL, &heap);
+    char *array = use(dima_heap_allocate(heap, 32));
+    use(dima_heap_allocate(heap, 32));
+    return array + 32;
 }
 
 static char *past_an_array(void) {
@@ -90,7 +113,7 @@ static const struct {
 } mistakes[] = {
     MISTAKE(after_release), MISTAKE(after_shared_release), MISTAKE(after_drop),
     MISTAKE(after_wipe),    MISTAKE(after_roll_back),      MISTAKE(after_reset_of_a_later_segment),
-    MISTAKE(above_the_top), MISTAKE(after_array_release),  MISTAKE(past_an_array),
+    MISTAKE(above_the_top), MISTAKE(after_array_release),  MISTAKE(past_an_array), MISTAKE(after_an_array_shrinks), MISTAKE(past_a_value), MISTAKE(past_an_array_that_fills_its_slot),
 };
 
 int main(int argc, char **argv) {

@@ -1,7 +1,10 @@
 // Package inlining calls the hot functions, for the compiler to report on.
 package inlining
 
-import "github.com/dima/dima"
+import (
+	"github.com/dima/dima"
+	"github.com/dima/dima/hashmap"
+)
 
 type point struct{ x, y int }
 
@@ -13,6 +16,25 @@ func hotRelease(r dima.Ref[point])               { r.Release() }
 func hotAlloc(s *dima.Stack, v point) *point     { return dima.Alloc(s, v) }
 func hotPtrGet(p dima.Ptr[point]) int            { return p.Get().x }
 func hotSpanGet(s dima.Span[point]) []point      { return s.Get() }
+
+func hotTryNew(p *dima.Pool[point]) (dima.Ref[point], error)     { return p.TryNew() }
+func hotNewSlice(h *dima.Heap, n int) (dima.Slice[point], error) { return dima.NewSlice[point](h, n) }
+func hotSliceGet(s dima.Slice[point]) []point                    { return s.Get() }
+func hotSliceRelease(s dima.Slice[point])                        { s.Release() }
+func hotAppend(s *dima.Stack, list []point, v point) []point     { return dima.Append(s, list, v) }
+func hotWriteString(b *dima.Buffer, text string) (int, error)    { return b.WriteString(text) }
+func mapGet(m *hashmap.Map[int, int]) (int, bool)                { return m.Get(1) }
+
+func hotSliceAppend(h *dima.Heap, s dima.Slice[point], v point) (dima.Slice[point], error) {
+	return s.Append(h, v)
+}
+
+func hotAll(p *dima.Pool[point]) (sum int) {
+	for r := range p.All() {
+		sum += r.Get().x
+	}
+	return sum
+}
 
 func tryAlloc(s *dima.Stack, v point) (*point, error) { return dima.TryAlloc(s, v) }
 

@@ -51,7 +51,11 @@ func main() {
 	write(profile, "released")
 	stack.ResetTo(marker)
 	write(profile, "rolled back")
-	for _, v := range dead {
+	pool.New()
+	shared.New()
+	must(dima.NewSlice[value](heap, 3))
+	dima.MakeSlice[value](stack, 20)
+	for _, v := range dead { // none of them has been reused
 		fmt.Printf("%x\n", *v)
 	}
 

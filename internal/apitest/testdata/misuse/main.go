@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"time"
+	"unsafe"
 
 	"github.com/dima/dima"
 )
@@ -27,6 +28,11 @@ func main() {
 		"afterRollBack":      func() { useAfterRollBack(4096) },
 		"afterGrownRollBack": func() { useAfterRollBack(8) },
 		"afterSliceRelease":  useAfterSliceRelease,
+		"afterSliceMoves":    useAfterSliceMoves,
+		"pastAValue":         writePastAValue,
+		"pastAnArray":        writePastAnArray,
+
+		"zeroWeak": zeroWeak,
 	}[os.Args[1]]()
 }
 
@@ -92,7 +98,16 @@ func heapClose() {
 	race(func() { must(dima.NewSlice[byte](h, 1)) }, func() { must(0, h.Close()) })
 }
 
-// readAround reads *v after end, which kills it, or correctly before.
+// zeroWeak is no mistake. It uses links to nothing while another goroutine makes the first pool.
+func zeroWeak() {
+	race(func() { must(dima.NewPool[int](nil)).New() }, func() {
+		dima.Weak[int]{}.Upgrade()
+		dima.Ref[int]{}.Retain().Release()
+		fmt.Println(dima.Ref[int]{}, dima.Slice[int]{}.Retain().Get())
+	})
+}
+
+// readAround reads *v after end, which kills it and allocates again; or correctly before.
 func readAround(v *int64, end func()) {
 	if correct {
 		defer end()
@@ -103,18 +118,61 @@ func readAround(v *int64, end func()) {
 }
 
 func useAfterRelease(shared bool) {
-	r := must(dima.NewPool(&dima.PoolOptions[int64]{Shared: shared})).New()
-	readAround(r.Get(), r.Release)
+	p := must(dima.NewPool(&dima.PoolOptions[int64]{Shared: shared}))
+	r := p.New()
+	readAround(r.Get(), func() {
+		r.Release()
+		p.New()
+	})
 }
 
 func useAfterRollBack(capacity int) {
 	s := must(dima.NewStack(capacity, &dima.StackOptions{Grow: true}))
 	dima.Alloc(s, int64(1))
 	m := s.Marker()
-	readAround(dima.Alloc(s, int64(2)), func() { s.ResetTo(m) })
+	readAround(dima.PtrTo(s, dima.Alloc(s, int64(2))).Get(), func() {
+		s.ResetTo(m)
+		dima.Alloc(s, int64(3))
+	})
 }
 
 func useAfterSliceRelease() {
-	s := must(dima.NewSlice[int64](must(dima.NewHeap(nil)), 100))
-	readAround(&s.Get()[99], s.Release)
+	h := must(dima.NewHeap(nil))
+	s := must(dima.NewSlice[int64](h, 100))
+	readAround(&s.Get()[99], func() {
+		s.Release()
+		must(dima.NewSlice[int64](h, 100))
+	})
+}
+
+func useAfterSliceMoves() {
+	h := must(dima.NewHeap(nil))
+	s := must(dima.NewSlice[int64](h, 2))
+	readAround(&s.Get()[0], func() {
+		must(s.Append(h, 1))
+		must(dima.NewSlice[int64](h, 2))
+	})
+}
+
+// writeAtTheEnd writes the byte after the given ones, or correctly their last.
+func writeAtTheEnd(bytes []byte) {
+	offset := len(bytes)
+	if correct {
+		offset--
+	}
+	*(*byte)(unsafe.Add(unsafe.Pointer(&bytes[0]), offset)) = 1
+}
+
+func writePastAValue() {
+	p := must(dima.NewPool[[32]byte](nil))
+	first := p.New()
+	p.New()
+	writeAtTheEnd(first.Get()[:])
+}
+
+func writePastAnArray() {
+	h := must(dima.NewHeap(nil))
+	first := must(dima.NewSlice[byte](h, 32))
+	must(dima.NewSlice[byte](h, 32))
+	writeAtTheEnd(first.Get())
 }
