@@ -122,11 +122,17 @@ static void *dima_malloc_zeroed(size_t size) {
 
 #endif
 
+/* A piece that will be purged has its last page to itself, where malloc aligns it to a page. */
+static size_t dima_memory_extent(size_t size) {
+    return size >= DIMA_LEAST_PURGE && size <= SIZE_MAX / 2 ? dima_size_round_up(size, dima_page_size()) : size;
+}
+
 /* NULL when memory runs out. */
 void *dima_memory_allocate(const dima_backing_t *backing, size_t size, size_t align, dima_pages_t pages) {
     if (backing->allocate != NULL) {
         return backing->allocate(backing->context, size, align);
     }
+    size = dima_memory_extent(size);
     if (pages == DIMA_PAGES_ZEROED) {
         return dima_malloc_zeroed(size);
     }
@@ -165,7 +171,7 @@ void dima_memory_free(const dima_backing_t *backing, void *memory, size_t size, 
         return;
     }
     if (size >= DIMA_LEAST_PURGE) {
-        dima_memory_purge(memory, size, pages);
+        dima_memory_purge(memory, dima_memory_extent(size), pages);
     }
     if (pages == DIMA_PAGES_ZEROED) {
         free(memory);
