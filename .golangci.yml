@@ -12,9 +12,13 @@ linters:
       - std-error-handling
     rules:
       # These fields keep C's layout, and C reads them.
-      - path: ^mirror\.go$
+      - path: ^internal/hot/
         linters: [unused]
         text: ^field
+      # These tests read as those of the package itself would.
+      - path: ^internal/apitest/
+        linters: [staticcheck]
+        text: ^ST1001
 formatters:
   enable:
     - gofmt

@@ -1,9 +1,12 @@
 package dima_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 
@@ -398,27 +401,152 @@ func ExampleHeap() {
 	// Output: hello in 5 bytes
 }
 
-// At the limit, a cache evicts and tries again.
 func ExampleNewSlice() {
 	heap := must(dima.NewHeap(&dima.HeapOptions{LimitBytes: 1 << 20}))
 	defer heap.Close()
 
-	var cached []dima.Slice[byte]
-	for stored := 0; stored < 10; {
-		entry, err := dima.NewSlice[byte](heap, 300_000)
-		switch {
-		case err == nil:
-			cached = append(cached, entry)
-			stored++
-		case errors.Is(err, dima.ErrLimit) && len(cached) > 0:
-			cached[0].Release()
-			cached = cached[1:]
-		default:
-			log.Fatal(err)
+	_, err := dima.NewSlice[float64](heap, 1_000_000)
+	fmt.Println(err)
+	// Output: dima: NewSlice on a heap: limit reached
+}
+
+// At the limit, a cache evicts what the heap asks for, and tries again.
+func ExampleHeap_Evacuate() {
+	heap := must(dima.NewHeap(&dima.HeapOptions{LimitBytes: 16 << 20}))
+	defer heap.Close()
+
+	cached := map[dima.Slice[byte]]bool{}
+	store := func(size int) {
+		entry, err := dima.NewSlice[byte](heap, size)
+		for ; errors.Is(err, dima.ErrLimit) && len(cached) > 0; entry, err = dima.NewSlice[byte](heap, size) {
+			for victim := range heap.Evacuate(size) {
+				delete(cached, victim)
+				victim.Release()
+			}
 		}
+		cached[must(entry, err)] = true
 	}
-	fmt.Println(len(cached), "entries fit")
-	// Output: 3 entries fit
+	for range 20_000 {
+		store(1000)
+	}
+	before := len(cached)
+	store(1_000_000)
+	fmt.Printf("%d%% of the entries stayed\n", 100*len(cached)/before)
+	// Output: 93% of the entries stayed
+}
+
+func ExampleClone() {
+	heap := must(dima.NewHeap(nil))
+	defer heap.Close()
+
+	name := must(dima.Clone(heap, []byte("oak")))
+	defer name.Release()
+	fmt.Printf("%s has %d bytes\n", name, name.Len())
+	// Output: oak has 3 bytes
+}
+
+func ExampleSlice_Append() {
+	heap := must(dima.NewHeap(&dima.HeapOptions{Unshared: true}))
+	defer heap.Close()
+
+	// An array of Slices owns them.
+	var words dima.Slice[dima.Slice[byte]]
+	for word := range strings.FieldsSeq("lists can grow") {
+		words = must(words.Append(heap, must(dima.Clone(heap, []byte(word)))))
+	}
+	fmt.Printf("%q\n", words)
+	words.Release()
+	fmt.Println(heap.Stats().Live, "arrays left")
+	// Output:
+	// ["lists" "can" "grow"]
+	// 0 arrays left
+}
+
+func ExampleSlice_Resize() {
+	heap := must(dima.NewHeap(nil))
+	defer heap.Close()
+
+	textures := must(dima.Clone(heap, []Texture{{ID: 1}, {ID: 2}}))
+	textures = must(textures.Resize(heap, 1))
+	fmt.Println(textures.Len(), "left")
+	textures.Release()
+	// Output:
+	// dropped texture 2
+	// 1 left
+	// dropped texture 1
+}
+
+func ExampleHeap_Allocator() {
+	heap := must(dima.NewHeap(nil))
+	defer heap.Close()
+
+	allocator := heap.Allocator() // pass it wherever Arrow takes a memory.Allocator
+	column := allocator.Allocate(2)
+	column[0] = 7
+	column = allocator.Reallocate(4, column)
+	fmt.Println(column)
+	allocator.Free(column)
+	// Output: [7 0 0 0]
+}
+
+func ExampleAppend() {
+	stack := must(dima.NewStack(1024, nil))
+	defer stack.Close()
+
+	var squares []int32
+	for n := range int32(5) {
+		squares = dima.Append(stack, squares, n*n)
+	}
+	fmt.Println(squares, "in", stack.Len(), "bytes")
+	// Output: [0 1 4 9 16] in 20 bytes
+}
+
+func ExampleSpanOf() {
+	type Path struct{ Steps dima.Span[int] }
+	stack := must(dima.NewStack(1024, nil))
+	defer stack.Close()
+
+	steps := dima.Append(stack, nil, 3, 1, 4)
+	path := dima.Alloc(stack, Path{dima.SpanOf(stack, steps)})
+	fmt.Println(path.Steps.Get())
+	// Output: [3 1 4]
+}
+
+func ExampleBuffer() {
+	stack := must(dima.NewStack(1024, nil))
+	defer stack.Close()
+
+	text := dima.NewBuffer(stack)
+	must(text.ReadFrom(strings.NewReader("page ")))
+	must(fmt.Fprintf(text, "%d of %d", 2, 9))
+	fmt.Printf("%s\n", text.Bytes())
+	// Output: page 2 of 9
+}
+
+func ExampleStackPool() {
+	stacks := dima.NewStackPool(64<<10, &dima.StackOptions{Grow: true, LimitBytes: 8 << 20})
+	defer stacks.Close()
+
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		stack, err := stacks.Get()
+		if err != nil {
+			http.Error(w, "out of memory", http.StatusServiceUnavailable)
+			return
+		}
+		defer stacks.Put(stack)
+
+		body := dima.NewBuffer(stack)
+		if _, err := body.ReadFrom(r.Body); err != nil {
+			http.Error(w, "unreadable or too large", http.StatusBadRequest)
+			return
+		}
+		fmt.Fprint(w, bytes.Count(body.Bytes(), []byte("\n")), " lines")
+	}
+
+	response := httptest.NewRecorder()
+	handler(response, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("one\ntwo\n")))
+	fmt.Println(response.Body)
+	// Output: 2 lines
 }
 
 func ExampleReadStats() {

@@ -2,7 +2,7 @@
 
 PLATFORMS := platform-arm64 platform-arm platform-windows
 
-.PHONY: lint lint-go lint-bench lint-c sanitizers sanitizers-c sanitizers-go dynamic install-test bench-test \
+.PHONY: lint lint-go lint-bench lint-c sanitizers sanitizers-c sanitizers-go mallocs clients dynamic install-test bench-test \
 	platforms $(PLATFORMS) cross-compile fuzz soak
 
 lint: lint-go lint-bench lint-c
@@ -13,27 +13,30 @@ GO_LINT := golangci-lint run --allow-parallel-runners
 
 lint-go:
 	$(GO_LINT) --build-tags dima_install,dima_tools
-	$(GO_LINT) --build-tags dima_debug,race .
-	CGO_ENABLED=0 $(GO_LINT) . ./internal/dynlib
+	$(GO_LINT) --build-tags dima_debug,race
+	CGO_ENABLED=0 $(GO_LINT)
 	CGO_ENABLED=0 GOOS=windows $(GO_LINT) ./internal/dynlib
 	CGO_ENABLED=0 GOARCH=arm $(GO_LINT) ./internal/dynlib
 	cd examples/engine && $(GO_LINT)
+	cd clients/arrow && $(GO_LINT)
 
 lint-bench:
 	cd bench && $(GO_LINT)
+	cd bench && $(GO_LINT) --build-tags shared,locked
 	cd bench && for peer in cmd/*/peer_*.go; do \
 		GOEXPERIMENT=arenas $(GO_LINT) --build-tags "peer,$$(basename "$$peer" .go)" "./$$(dirname "$$peer")" || exit; \
 	done
 
 TIDY := clang-tidy --quiet
-TIDY_FLAGS := -std=c11 $(WARNINGS) -Icsrc
+TIDY_FLAGS := -std=c11 $(WARNINGS) -Icsrc -isystem /usr/include/lua5.4
 
-lint-c: C_FILES = $(shell git ls-files '*.c' '*.h')
+lint-c: C_FILES = $(shell git ls-files '*.c' '*.cc' '*.h')
 lint-c:
 	clang-format --dry-run -Werror $(C_FILES)
 	for cc in gcc clang; do $(MAKE) CC=$$cc CFLAGS='-O2 -Werror' BUILD=$(BUILD)/$$cc || exit; done
 	$(MAKE) -C csrc/test test CC=clang BUILD='$(abspath $(BUILD)/clang/test)'
-	$(TIDY) $(filter-out dima.c bench/% .ci/%,$(filter %.c,$(C_FILES))) -- $(TIDY_FLAGS)
+	$(TIDY) $(filter-out dima.c stack.c bench/% .ci/%,$(filter %.c,$(C_FILES))) -- $(TIDY_FLAGS)
+	$(TIDY) --header-filter=- $(filter %.cc,$(C_FILES)) -- -std=c++20 -Icsrc
 	$(TIDY) .ci/*.c -- $(TIDY_FLAGS) --target=x86_64-w64-mingw32
 	for peers in '' '-DWITH_MACROS -DWITH_OBSTACK' '-DWITH_MIMALLOC -DWITH_APR'; do \
 		$(TIDY) bench/c/*.c -- $(TIDY_FLAGS) -D_GNU_SOURCE $$peers -isystem "$$(pkg-config --variable=includedir apr-1)" || exit; \
@@ -51,7 +54,17 @@ sanitizers-go:
 	go test -asan ./...
 	GOEXPERIMENT=cgocheck2 go test ./...
 	go test -tags dima_debug ./...
-	go test -tags dima_tools .
+	go test -tags dima_tools -run 'Detector|Sanitizer|Pprof' ./internal/apitest
+
+mallocs:
+	$(MAKE) -C csrc/test mallocs
+	for library in libjemalloc.so libtcmalloc_minimal.so libmimalloc.so; do \
+		go test -exec "env LD_PRELOAD=$$($(CC) -print-file-name=$$library)" -run Resident ./internal/apitest || exit; \
+	done
+
+clients:
+	$(MAKE) -C clients/c
+	go -C clients/arrow test ./...
 
 # -count=1: the test cache does not know that the library changed.
 dynamic: export DIMA_LIBRARY = $(abspath $(BUILD)/$(SHARED))
@@ -59,7 +72,18 @@ dynamic: $(BUILD)/$(SHARED)
 	CGO_ENABLED=0 go test -count=1 ./...
 	go test -count=1 -tags dima_dynamic ./...
 
-install-test:
+# A Wine prefix of the tests' own. The dot hides it from `go test ./...`.
+WINE_PREFIX := $(BUILD)/.wine
+WINE_RANDOM := $(WINE_PREFIX)/drive_c/windows/system32/bcryptprimitives.dll
+install-test platform-windows: export WINEPREFIX = $(abspath $(WINE_PREFIX))
+install-test platform-windows: export WINEDEBUG = -all
+
+$(WINE_RANDOM): .ci/bcryptprimitives.c
+	mkdir -p $(WINE_PREFIX)
+	wine wineboot
+	x86_64-w64-mingw32-gcc $(WARNINGS) -Werror -shared $< -o $@
+
+install-test: $(WINE_RANDOM)
 	go test -count=1 -tags dima_install ./internal/installtest
 
 bench-test:
@@ -76,19 +100,8 @@ platform-arm: export GOARCH = arm
 platform-arm: CROSS = arm-linux-gnueabihf
 platform-arm: EMULATOR = qemu-arm -L /usr/$(CROSS)
 
-# A Wine prefix of the tests' own. The dot hides it from `go test ./...`.
-WINE_PREFIX := $(BUILD)/.wine
-WINE_RANDOM := $(WINE_PREFIX)/drive_c/windows/system32/bcryptprimitives.dll
-
-$(WINE_RANDOM): .ci/bcryptprimitives.c
-	mkdir -p $(WINE_PREFIX)
-	wine wineboot
-	$(CROSS)-gcc $(WARNINGS) -Werror -shared $< -o $@
-
 platform-windows: $(WINE_RANDOM)
-platform-windows: export WINEPREFIX = $(abspath $(WINE_PREFIX))
 platform-windows: export GOOS = windows
-platform-windows: export WINEDEBUG = -all
 platform-windows: CROSS = x86_64-w64-mingw32
 platform-windows: EMULATOR = wine
 platform-windows: SUFFIX = .exe
@@ -96,7 +109,7 @@ platform-windows: LOADED = libdima-$(ABI).dll
 
 # LOADED is the library for Go's dynamic build, on the platforms that have one.
 $(PLATFORMS): OUT = $(abspath $(BUILD)/$@)
-$(PLATFORMS): GO_TEST = go test -short -exec '$(EMULATOR)' .
+$(PLATFORMS): GO_TEST = go test -short -exec '$(EMULATOR)' . ./internal/apitest ./hashmap
 $(PLATFORMS):
 	$(MAKE) CC=$(CROSS)-gcc AR=$(CROSS)-ar CFLAGS='-O2 -Werror' BUILD=$(BUILD)/$@
 	DIMA_TEST_SHORT=1 $(MAKE) -C csrc/test test CC=$(CROSS)-gcc RUN='$(EMULATOR)' EXE=$(SUFFIX) BUILD='$(OUT)/test'
@@ -104,15 +117,15 @@ $(PLATFORMS):
 	$(if $(LOADED),CGO_ENABLED=0 DIMA_LIBRARY='$(OUT)/$(LOADED)' $(GO_TEST))
 
 cross-compile:
-	for target in darwin/arm64 darwin/amd64 windows/arm64 freebsd/amd64 linux/riscv64 js/wasm; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build . || exit; \
+	for target in darwin/arm64 darwin/amd64 android/arm64 ios/arm64 windows/arm64 freebsd/amd64 linux/riscv64 js/wasm; do \
+		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go build . ./hashmap || exit; \
 	done
 
 FUZZ_SECONDS ?= 60
 
 fuzz:
 	$(MAKE) -C csrc/test fuzz fuzz-inline FUZZ_SECONDS=$(FUZZ_SECONDS)
-	go test -run '^$$' -fuzz '^FuzzOperations$$' -fuzztime $(FUZZ_SECONDS)s .
+	go test -run '^$$' -fuzz '^FuzzOperations$$' -fuzztime $(FUZZ_SECONDS)s ./internal/apitest
 
 soak:
 	go run ./internal/soak

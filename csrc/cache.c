@@ -13,7 +13,8 @@ DIMA_STATIC_ASSERT(sizeof(dima_cache_t) <= DIMA_APART, "a cache must fit its all
 
 /* The most slots that one refill takes. */
 static size_t dima_batch(const dima_head_t *head) {
-    size_t slots = head->stride <= DIMA_BATCH_BYTES / DIMA_BATCH_SLOTS ? DIMA_BATCH_SLOTS : DIMA_BATCH_BYTES / head->stride;
+    size_t slots =
+        head->stride <= DIMA_BATCH_BYTES / DIMA_BATCH_SLOTS ? DIMA_BATCH_SLOTS : DIMA_BATCH_BYTES / head->stride;
     return dima_size_min(head->cache_slots, dima_size_max(1, slots));
 }
 
@@ -128,9 +129,8 @@ static size_t dima_most_pinning_tokens(const dima_head_t *head) {
 
 /* Takes one slot, and fills `empty` too unless that is NULL. */
 static uint64_t dima_cache_take_batch(dima_head_t *head, dima_cache_t *empty) {
-    dima_tokens_t *depot = head->depot != NULL && head->depot->ready.top != head->depot->ready.bottom
-                               ? &head->depot->ready
-                               : NULL;
+    dima_tokens_t *depot =
+        head->depot != NULL && head->depot->ready.top != head->depot->ready.bottom ? &head->depot->ready : NULL;
     dima_status_t status = depot != NULL ? DIMA_OK : dima_slots_ensure(head);
     if (status != DIMA_OK) {
         return status;
@@ -141,7 +141,8 @@ static uint64_t dima_cache_take_batch(dima_head_t *head, dima_cache_t *empty) {
     size_t count = 1;
     if (empty != NULL && head->cache_slots > 0 && head->account->evacuations == 0) {
         size_t share = head->patience > 0 ? 2 : 1; /* a sparse head needs half the array for leaving slots */
-        size_t wanted = dima_size_min(dima_batch(head), depot != NULL ? dima_tokens_count(depot) : head->active_slots - head->used);
+        size_t wanted =
+            dima_size_min(dima_batch(head), depot != NULL ? dima_tokens_count(depot) : head->active_slots - head->used);
         dima_cache_grow(head, empty, share * wanted);
         if (empty->room >= share) {
             target = &empty->ready;
@@ -190,7 +191,8 @@ uint64_t dima_cache_refill(dima_head_t *head, dima_cache_t *cache, size_t owner,
     uint64_t token = DIMA_INVALID;
     if (cache != NULL && dima_tokens_count(&cache->ready) > 0) { /* it was out of reach, not empty */
         token = dima_tokens_pop(&cache->ready);
-    } else if ((head->mode & DIMA_MODE_CLOSING) == 0 && (token = dima_cache_take_batch(head, cache)) < DIMA_LEAST_TOKEN) {
+    } else if ((head->mode & DIMA_MODE_CLOSING) == 0 &&
+               (token = dima_cache_take_batch(head, cache)) < DIMA_LEAST_TOKEN) {
         dima_account_flush_caches(head->account);
         if (token == DIMA_NO_MEMORY) {
             dima_siblings_make_room(head, SIZE_MAX);
@@ -200,7 +202,8 @@ uint64_t dima_cache_refill(dima_head_t *head, dima_cache_t *cache, size_t owner,
     if (token >= DIMA_LEAST_TOKEN) {
         dima_cache_count_bytes(head, bytes);
         if ((head->mode & DIMA_MODE_WATCHED) != 0) {
-            dima_watch_show(dima_token_slot(head, token) + 1, (head->mode & DIMA_MODE_HEAP) != 0 ? bytes : head->type_size);
+            dima_watch_show(dima_token_slot(head, token) + 1,
+                            (head->mode & DIMA_MODE_HEAP) != 0 ? bytes : head->type_size);
         }
     }
     size_t ready = cache != NULL ? dima_tokens_count(&cache->ready) : 0;
@@ -218,7 +221,8 @@ static void dima_cache_unload(dima_head_t *head, dima_cache_t *cache) {
     dima_cache_t *depot = head->depot;
     if (depot != NULL) {
         size_t total = dima_tokens_count(&depot->ready) + count;
-        if (count > 0 && head->patience == 0 && total <= dima_size_min(head->cache_slots, dima_most_pinning_tokens(head))) {
+        if (count > 0 && head->patience == 0 &&
+            total <= dima_size_min(head->cache_slots, dima_most_pinning_tokens(head))) {
             dima_cache_grow(head, depot, total);
             if (total <= depot->room) {
                 dima_tokens_move(&cache->ready, &depot->ready, count);

@@ -141,7 +141,8 @@ static const char *dima_account_check(const dima_account_t *account) {
         DIMA_CHECK(problem == NULL, problem);
         held_bytes += head->held_bytes;
         for (const dima_block_t *block = head->spares; block != NULL; block = block->next) {
-            DIMA_CHECK(block->reserved == (block->spare.keep == DIMA_KEEP_NOT), "a spare is kept for no reason, or two");
+            DIMA_CHECK(block->reserved == (block->spare.keep == DIMA_KEEP_NOT),
+                       "a spare is kept for no reason, or two");
             spare_bytes += block->spare.keep == DIMA_KEEP_SPARE ? block->bytes : 0;
             costly_spares += block->spare.keep == DIMA_KEEP_SPARE;
         }
@@ -198,8 +199,10 @@ const char *dima_stack_check(const dima_stack_t *stack) {
     DIMA_CHECK(stack->reset_count <= stack->reset_room, "the logged resets are over their bounds");
     for (size_t at = 0; at < stack->reset_count; at++) {
         const dima_reset_t *reset = &stack->reset_log[at];
-        DIMA_CHECK(reset->epoch <= stack->epoch && reset->offset <= used, "a reset lies in the future or above the top");
-        DIMA_CHECK(at == 0 || (reset[-1].epoch < reset->epoch && reset[-1].offset < reset->offset), "the logged resets do not rise");
+        DIMA_CHECK(reset->epoch <= stack->epoch && reset->offset <= used,
+                   "a reset lies in the future or above the top");
+        DIMA_CHECK(at == 0 || (reset[-1].epoch < reset->epoch && reset[-1].offset < reset->offset),
+                   "the logged resets do not rise");
     }
     size_t most_records = used / sizeof(dima_drop_record_t);
     for (uintptr_t record = (uintptr_t)stack->drops; record != 0;) {

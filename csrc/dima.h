@@ -31,10 +31,10 @@ int dima_version(void);
 
 typedef enum dima_status_t {
     DIMA_OK,
-    DIMA_NO_MEMORY,   /* the backing allocator failed */
-    DIMA_LIMIT,       /* limit_bytes, or a limit of the library, was reached */
-    DIMA_FULL,        /* a fixed-size stack has no room */
-    DIMA_INVALID,     /* an impossible size or alignment */
+    DIMA_NO_MEMORY, /* the backing allocator failed */
+    DIMA_LIMIT,     /* limit_bytes, or a limit of the library, was reached */
+    DIMA_FULL,      /* a fixed-size stack has no room */
+    DIMA_INVALID,   /* an impossible size or alignment */
 } dima_status_t;
 
 /* Where an allocator gets its memory, bookkeeping included. `allocate` returns

@@ -24,7 +24,8 @@ dima_status_t dima_heap_open_class(dima_heap_t *heap, size_t size) {
     dima_head_options_t options = {.type_size = dima_class_size(dima_size_class(size)), .align = DIMA_HEAP_ALIGN};
     dima_lock_acquire(&account->lock);
     if (*entry == NULL) {
-        dima_head_t *head = dima_memory_allocate(&account->backing, sizeof(*head), __alignof__(*head), DIMA_PAGES_PLAIN);
+        dima_head_t *head =
+            dima_memory_allocate(&account->backing, sizeof(*head), __alignof__(*head), DIMA_PAGES_PLAIN);
         if (head != NULL && dima_pool_init(head, account, &options, DIMA_MODE_HEAP)) {
             head->next_size = dima_size_min(dima_size_max(2 * head->type_size, DIMA_LEAST_GROWN_SIZE), DIMA_MAX_SIZE);
             head->least_size = head->type_size > DIMA_LEAST_GROWN_SIZE ? head->type_size / 4 : 0;

@@ -79,10 +79,10 @@ struct dima_head_t {
     dima_list_t *caches;    /* by owner; NULL unless shared */
     dima_list_t *blocks;    /* by index */
     size_t block_count;
-    size_t used;      /* slots that are live, dying or cached */
-    size_t stride;    /* from one slot to the next */
-    size_t type_size; /* in a heap, the most that an array holds */
-    size_t next_size; /* in a heap, the least room for an array that outgrows this class */
+    size_t used;       /* slots that are live, dying or cached */
+    size_t stride;     /* from one slot to the next */
+    size_t type_size;  /* in a heap, the most that an array holds */
+    size_t next_size;  /* in a heap, the least room for an array that outgrows this class */
     size_t least_size; /* in a heap, the size below which an array moves to a smaller class */
     dima_account_t *account;
     dima_head_t *next; /* in its account */
@@ -95,16 +95,16 @@ struct dima_head_t {
     size_t value_room;       /* type_size, up to a multiple of 8 and at least 8 */
     dima_head_drop_fn drop;
     void *context;
-    dima_drain_t *drain; /* the drops in progress, if not shared */
+    dima_drain_t *drain;  /* the drops in progress, if not shared */
     const char *library;  /* the dima_library_mark of the copy that made it */
     dima_block_t *front;  /* the list of blocks that are in use and have room */
     dima_block_t *spares; /* the list of empty blocks */
     dima_cache_t *depot;  /* tokens on their way from one thread to another */
     size_t held_bytes;
-    size_t active_slots;  /* in the blocks that are in use */
+    size_t active_slots;     /* in the blocks that are in use */
     size_t evacuating_slots; /* of those */
-    size_t sparse_below;  /* the use under which it may next count as sparse */
-    size_t patience;      /* the releases for which it stays sparse; else 0 */
+    size_t sparse_below;     /* the use under which it may next count as sparse */
+    size_t patience;         /* the releases for which it stays sparse; else 0 */
     dima_swing_t swing;
     uint16_t descriptor_count; /* block_count, and the holes after it */
     uint16_t lowest_hole;      /* no block below this index is a hole */

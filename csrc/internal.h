@@ -132,8 +132,8 @@ struct dima_account_t {
     dima_account_t *previous;
     uint32_t returned_at; /* when memory last came back to it */
     bool shared;
-    bool keeps_one;     /* spare, even when that one is over spare_limit */
-    bool parks;         /* its spares follow the default policy */
+    bool keeps_one;      /* spare, even when that one is over spare_limit */
+    bool parks;          /* its spares follow the default policy */
     bool caches_may_pin; /* much memory, if their owners have gone idle */
 } __attribute__((aligned(16)));
 
@@ -273,8 +273,8 @@ struct dima_block_t {
     bool reused;     /* its number was a closed pool's */
     uint8_t rewinds; /* under this head, up to DIMA_KNOWN_REWINDS */
     bool evacuating; /* then it is on the evacuation's list, and on none of the head's */
-    bool reserved; /* then it is kept when empty, whatever the budget */
-    uint8_t pages; /* a dima_pages_t */
+    bool reserved;   /* then it is kept when empty, whatever the budget */
+    uint8_t pages;   /* a dima_pages_t */
     uint16_t weak_lock;
     uint32_t first_free; /* offset of the latest slot to come back, or 0 */
     uint32_t used;       /* slots that are live, dying or cached */

@@ -149,7 +149,8 @@ static dima_status_t dima_stack_add_segment(dima_stack_t *stack, size_t needed, 
         /* Ever larger values must not leave a trail of segments that none fits. */
         dima_stack_free_spares(stack, true);
     }
-    *added = dima_segment_create(stack, dima_size_min(dima_size_max(needed, pace), account->limit_bytes - account->held_bytes));
+    *added = dima_segment_create(
+        stack, dima_size_min(dima_size_max(needed, pace), account->limit_bytes - account->held_bytes));
     if (*added == NULL) {
         return DIMA_NO_MEMORY;
     }

@@ -102,7 +102,8 @@ __attribute__((noinline)) static void dima_slot_release_any(dima_head_t *head, d
     }
 }
 
-__attribute__((noinline)) static void dima_slot_release_dropping(dima_head_t *head, dima_slot_t *slot, uint64_t header) {
+__attribute__((noinline)) static void dima_slot_release_dropping(dima_head_t *head, dima_slot_t *slot,
+                                                                 uint64_t header) {
     dima_slot_release_as(head, DIMA_MODE_DROP, slot, header, 0);
 }
 

@@ -82,7 +82,8 @@ void dima_watch_mark_dead(const dima_host_t *host, void *memory, size_t size) {
 /* Whether dead memory still has its pattern. Under a tool, a write was reported as it happened. */
 bool dima_watch_is_untouched(const void *memory, size_t size) {
     const unsigned char *bytes = memory;
-    return dima_watch_has_tool() || size == 0 || (bytes[0] == DIMA_DEAD_BYTE && memcmp(bytes, bytes + 1, size - 1) == 0);
+    return dima_watch_has_tool() || size == 0 ||
+           (bytes[0] == DIMA_DEAD_BYTE && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 /* A panic in Go discards the C frames below it, cgo's own included, whose red

@@ -303,10 +303,20 @@ static void run_latency(void) {
 
 int main(int argc, char **argv) {
     static const workload_t workloads[] = {
-        {"one", run_one},         {"fill", run_fill},         {"churn", run_churn},   {"refill", run_refill},
-        {"tree", run_tree},       {"retain", run_retain},     {"create", run_create}, {"shared-fill", run_shared_fill},
-        {"handoff", run_handoff}, {"resident", run_resident}, {"shrink", run_shrink}, {"latency", run_latency},
-{"churn-read", run_churn_read}, {"first-growth", run_first_growth},
+        {"one", run_one},
+        {"fill", run_fill},
+        {"churn", run_churn},
+        {"refill", run_refill},
+        {"tree", run_tree},
+        {"retain", run_retain},
+        {"create", run_create},
+        {"shared-fill", run_shared_fill},
+        {"handoff", run_handoff},
+        {"resident", run_resident},
+        {"shrink", run_shrink},
+        {"latency", run_latency},
+        {"churn-read", run_churn_read},
+        {"first-growth", run_first_growth},
     };
     return run_workload(argc, argv, workloads, sizeof(workloads) / sizeof(workloads[0]));
 }

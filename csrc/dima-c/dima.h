@@ -17,7 +17,8 @@
 #include "../dima.h"
 
 /* Creates the head behind DIMA_DEFINE. Before main nobody can handle a failure. */
-static inline dima_head_t *dima_macro_create_head(const char *name, const void *default_value, size_t size, size_t align) {
+static inline dima_head_t *dima_macro_create_head(const char *name, const void *default_value, size_t size,
+                                                  size_t align) {
     dima_head_options_t options;
     memset(&options, 0, sizeof(options));
     options.name = name;
@@ -48,11 +49,11 @@ static inline bool dima_macro_is_valid(const void *value) {
 
 /* C++ may compute the default at start-up, after the constructor functions have run. */
 #ifdef __cplusplus
-#define DIMA_MACRO_DEFINE(T, head, starter, name, value)                              \
+#define DIMA_MACRO_DEFINE(T, head, starter, name, value)                               \
     static_assert(__is_trivially_copyable(T), "dima copies a default value as bytes"); \
     static dima_head_t *head = DIMA_MACRO_HEAD(T, name, value);
 #else
-#define DIMA_MACRO_DEFINE(T, head, starter, name, value)    \
+#define DIMA_MACRO_DEFINE(T, head, starter, name, value)     \
     static dima_head_t *head;                                \
     __attribute__((constructor)) static void starter(void) { \
         head = DIMA_MACRO_HEAD(T, name, value);              \

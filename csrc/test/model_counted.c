@@ -91,8 +91,9 @@ static void source_open(source_t *source, program_t *program) {
     dima_head_options_t *options = &source->options;
     dima_status_t status;
     if (source_is_heap(source)) {
-        status =
-            dima_heap_create(&(dima_heap_options_t){options->limit_bytes, &program->ledger->backing, program_choose(program, 2) == 1}, &source->heap);
+        status = dima_heap_create(
+            &(dima_heap_options_t){options->limit_bytes, &program->ledger->backing, program_choose(program, 2) == 1},
+            &source->heap);
     } else {
         unsigned char start[MOST_SIZE];
         source->default_byte = (unsigned char)program_choose(program, 2);

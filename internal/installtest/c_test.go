@@ -54,10 +54,10 @@ func TestCMake(t *testing.T) {
 		_, err := project.try(nil, "cmake", "-B", "out", "-Udima_DIR", "-DCMAKE_PREFIX_PATH="+string(prefix), "-DREQUEST="+request)
 		return err
 	}
-	for _, request := range []string{"0.0", "0.1.1", "0.2", "1.1", "0.2...1", "0...<0.1"} {
+	for _, request := range []string{"0.1", "0.2.1", "0.3", "1.2", "0.3...1", "0...<0.2"} {
 		require.ErrorContains(t, configure(request), "version: "+version, request)
 	}
-	for _, request := range []string{"0.1", "0.1.0;EXACT", "0...0.1", "0.1...<2", ""} {
+	for _, request := range []string{"0.2", "0.2.0;EXACT", "0...0.2", "0.2...<2", ""} {
 		require.NoError(t, configure(request), request)
 	}
 	project.run(t, nil, "cmake", "--build", "out")
@@ -66,6 +66,35 @@ func TestCMake(t *testing.T) {
 	assert.Equal(t, apiOutput, project.run(t, nil, "out/shared"))
 	assert.NotContains(t, neededLibraries(t, project.path("out/static")), sharedName)
 	assert.Equal(t, apiOutput, project.run(t, nil, "out/static"))
+}
+
+func TestCMakeFindsAPrefixThroughALinkedLibFolder(t *testing.T) {
+	project, root := newProject(t, "c"), folder(t.TempDir())
+	require.NoError(t, os.Symlink(prefix.path("lib"), root.path("lib")))
+	project.run(t, nil, "cmake", "-B", "out", "-DCMAKE_PREFIX_PATH="+string(root))
+	project.run(t, nil, "cmake", "--build", "out")
+	assert.Equal(t, apiOutput, project.run(t, nil, "out/static"))
+}
+
+func TestCMakeFetchesTheSources(t *testing.T) {
+	for _, shared := range []string{"OFF", "ON"} {
+		project := newProject(t, "c")
+		project.run(t, nil, "cmake", "-S", "fetching", "-B", "out", "-DURL=file://"+string(release), "-DTAG=v"+version, "-DBUILD_SHARED_LIBS="+shared)
+		project.run(t, nil, "cmake", "--build", "out")
+		assert.Equal(t, apiOutput, project.run(t, nil, "out/api"))
+		assert.Equal(t, originalOutput, project.run(t, nil, "out/original"))
+		assert.Equal(t, shared == "ON", slices.Contains(neededLibraries(t, project.path("out/api")), sharedName))
+	}
+}
+
+func TestCxxComputesADefaultAndRefusesATypeThatBytesCannotCopy(t *testing.T) {
+	project := newProject(t, "c")
+	for _, compiler := range []string{"g++ -std=c++20", "clang++ -std=c++20"} {
+		project.run(t, nil, strictly(compiler, "computed.cc", prefix.path("lib/libdima.a"))...)
+		assert.Equal(t, "hp 101\n", project.run(t, nil, "./program"))
+		_, err := project.try(nil, strictly(compiler, "-DWITH_DESTRUCTOR", "computed.cc", prefix.path("lib/libdima.a"))...)
+		assert.ErrorContains(t, err, "copies a default value as bytes")
+	}
 }
 
 func strictly(compiler string, args ...string) []string {

@@ -74,7 +74,7 @@ func TestWrongLibrary(t *testing.T) {
 		{"not a library", a.path("main.go"), "invalid ELF header"},
 		{"another library", a.path("other.so"), "it is not libdima"},
 		{"another version", alteredLibrary(t, "csrc/dima.h", `(#define DIMA_VERSION_MINOR) \d+`, "$1 99"), "its version is 0.99.0, not " + version},
-		{"another layout", alteredLibrary(t, "csrc/inline.h", `struct dima_stack_t \{`, "$0 char extra[64];"), "its struct layout differs: offset of stack."},
+		{"another layout", alteredLibrary(t, "csrc/inline.h", `struct dima_stack_t \{`, "$0 char extra[64];"), "its struct layout differs: offset of Stack."},
 		{"a missing function", alteredLibrary(t, "packaging/exports.map", `local:`, "$0 dima_stack_trim;"), "it has no dima_stack_trim"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -90,6 +90,29 @@ func TestWrongLibrary(t *testing.T) {
 		output := a.run(t, env{"LD_LIBRARY_PATH=" + string(a.folder)}, "./app", "errors")
 		assertRefusals(t, output, strconv.Quote(sharedName), "it is not libdima", cure)
 	})
+}
+
+func TestSetuidProgramIgnoresTheVariable(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("needs root, to give the program away")
+	}
+	const nobody = 65534
+	a := newApp(t).with("CGO_ENABLED=0")
+	a.goTool(t, "build")
+	require.NoError(t, os.Chown(a.path("app"), nobody, nobody))
+	require.NoError(t, os.Chmod(a.path("app"), 0o755|os.ModeSetuid))
+	output := a.run(t, env{"DIMA_LIBRARY=" + installedLibrary()}, "./app", "errors")
+	assertRefusals(t, output, strconv.Quote(sharedName))
+	assert.NotContains(t, output, string(prefix))
+}
+
+func TestWindowsIgnoresADLLInTheCurrentFolder(t *testing.T) {
+	a, clone := newApp(t).with("CGO_ENABLED=0", "GOOS=windows"), newClone(t)
+	a.goTool(t, "build")
+	clone.run(t, nil, "make", "CC=x86_64-w64-mingw32-gcc", "AR=x86_64-w64-mingw32-ar", "CFLAGS=-O0")
+	withLibrary := folder(clone.path("build"))
+	assertRefusals(t, withLibrary.run(t, nil, "wine", a.path("app.exe"), "errors"), "libdima-0.2.dll")
+	assert.Equal(t, appOutput, a.run(t, env{"WINEPATH=" + string(withLibrary)}, "wine", "app.exe"))
 }
 
 func TestUnsupportedPlatform(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 const (
 	checkout   = folder("../..")
-	version    = "0.1.0"
-	sharedName = "libdima.so.0.1"
+	version    = "0.2.0"
+	sharedName = "libdima.so.0.2"
 )
 
 var (

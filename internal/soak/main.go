@@ -1,6 +1,6 @@
-// Soak replaces values at random in pools and a heap, and runs frames on a stack.
-// It fails unless resident memory stays level meanwhile, and falls back once all
-// is released and trimmed. It needs Linux's /proc.
+// Soak replaces arrays of mixed and drifting sizes in a heap at its limit, on many
+// goroutines, beside churn in pools and frames on a stack. It fails unless resident
+// memory keeps to the limit, stays level, and falls back at the end. It needs Linux's /proc.
 package main
 
 import (
@@ -8,73 +8,99 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
-	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/dima/dima/internal/resident"
 )
 
 const (
-	samples   = 40
-	tolerance = 1.05
+	cycles     = 8 // of the sizes' drift
+	goroutines = 16
+	mib        = 1 << 20
+	slack      = 16 * mib
 )
 
 func main() {
 	duration := flag.Duration("duration", 10*time.Minute, "how long to churn")
-	live := flag.Int("live", 10_000_000, "how many values are live")
+	live := flag.Int("live", 2_000_000, "how many values are live in pools")
+	limit := flag.Int("limit", 256, "the heap's limit in MiB")
 	flag.Parse()
 	log.SetFlags(0)
-	if *live < 10 || *duration <= 0 || flag.NArg() != 0 {
-		log.Fatal("soak: -live must be at least 10 and -duration positive, and there are no arguments")
+	if *live < 10 || *limit < 32 || *limit > 1<<20 || *duration < time.Second || flag.NArg() != 0 {
+		log.Fatal("soak: it needs a -live of 10 or more, a -limit from 32 to 1048576, a -duration of 1s or more, and no arguments")
 	}
-	if err := soak(*live, *duration); err != nil {
+	if err := soak(*live, *limit*mib, *duration); err != nil {
 		log.Fatal("soak: ", err)
 	}
 	fmt.Println("ok")
 }
 
-func soak(live int, duration time.Duration) error {
-	w := newWorkload(live)
-	debug.FreeOSMemory()
-	began := sample("began")
-	w.fill()
-	sample("filled")
-
-	start := time.Now()
-	churning := make([]float64, samples)
-	replaced := 0
-	for i := range churning {
-		for until := start.Add(duration / samples * time.Duration(i+1)); time.Now().Before(until); {
-			replaced += w.churn()
-		}
-		churning[i] = sample(fmt.Sprintf("%.1f s, %d replaced", time.Since(start).Seconds(), replaced))
-	}
-
-	w.releaseAndTrim()
-	debug.FreeOSMemory()
-	ended := sample("released and trimmed")
-	return errors.Join(judge(began, churning, ended), w.close())
+// A record has the resident bytes at each stage.
+type record struct {
+	began, poolsFilled, peak, ended int
+	byCycle                         []int // the most seen in each
 }
 
-// judge leaves out the first quarter of the churn, in which caches and spares fill.
-func judge(began float64, churning []float64, ended float64) error {
-	settled := churning[len(churning)/4:]
-	if low, high := slices.Min(settled), slices.Max(settled); high > low*tolerance {
-		return fmt.Errorf("resident memory was not level: %.1f to %.1f MiB", low, high)
+func soak(live, limit int, duration time.Duration) error {
+	w := newWorkload(live, limit)
+	r := record{began: show(resident.Settled(), "began")}
+	w.fill()
+	r.poolsFilled = show(resident.Settled(), "pools filled")
+	for range cycles {
+		r.byCycle = append(r.byCycle, runCycle(w, duration/cycles))
 	}
-	if ended > began*tolerance {
-		return fmt.Errorf("resident memory began at %.1f MiB, but fell only to %.1f", began, ended)
+	r.peak = show(resident.Peak(), "peak")
+	w.releaseAndTrim()
+	r.ended = show(resident.Settled(), "released and trimmed")
+	return errors.Join(r.judge(limit), w.close())
+}
+
+// runCycle returns the most resident memory that it saw.
+func runCycle(w *workload, period time.Duration) (most int) {
+	start := time.Now()
+	var group sync.WaitGroup
+	var arrays, values atomic.Int64
+	repeat := func(step func(phase float64)) {
+		group.Go(func() {
+			for spent := time.Duration(0); spent < period; spent = time.Since(start) {
+				step(float64(spent) / float64(period))
+			}
+		})
+	}
+	for range goroutines {
+		repeat(func(phase float64) {
+			w.cache.replace(sizeAt(phase))
+			arrays.Add(1)
+		})
+	}
+	repeat(func(float64) { values.Add(int64(w.churn())) })
+	repeat(func(float64) {
+		most = max(most, resident.Bytes())
+		time.Sleep(100 * time.Millisecond)
+	})
+	group.Wait()
+	return show(most, fmt.Sprintf("most, replacing %d arrays and %d values", arrays.Load(), values.Load()))
+}
+
+func (r record) judge(limit int) error {
+	half := len(r.byCycle) / 2
+	switch early, late := slices.Max(r.byCycle[:half]), slices.Max(r.byCycle[half:]); {
+	case r.peak-r.poolsFilled > limit+limit/100*15+slack:
+		return fmt.Errorf("resident memory rose by %d MiB under a limit of %d", (r.peak-r.poolsFilled)/mib, limit/mib)
+	case late > early+early/20:
+		return fmt.Errorf("resident memory was not level: %d MiB, then %d", early/mib, late/mib)
+	case r.ended > r.began+slack:
+		return fmt.Errorf("resident memory began at %d MiB, but fell only to %d", r.began/mib, r.ended/mib)
 	}
 	return nil
 }
 
-// sample prints and returns the resident MiB.
-func sample(label string) float64 {
-	var size, resident int
-	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &size, &resident))
-	mib := float64(resident) * float64(os.Getpagesize()) / (1 << 20)
-	fmt.Printf("%9.1f MiB  %s\n", mib, label)
-	return mib
+func show(bytes int, label string) int {
+	fmt.Printf("%9.1f MiB  %s\n", float64(bytes)/mib, label)
+	return bytes
 }
 
 func must[T any](v T, err error) T {

@@ -7,8 +7,11 @@ import (
 )
 
 func TestJudge(t *testing.T) {
-	level := []float64{400, 500, 510, 505}
-	require.NoError(t, judge(80, level, 83))
-	require.ErrorContains(t, judge(80, level, 85), "fell only to 85.0")
-	require.ErrorContains(t, judge(80, []float64{480, 500, 520, 540}, 80), "not level")
+	judge := func(peak, late, ended int) error {
+		return record{20 * mib, 100 * mib, peak * mib, ended * mib, []int{190 * mib, 200 * mib, late * mib, 200 * mib}}.judge(100 * mib)
+	}
+	require.NoError(t, judge(230, 209, 36))
+	require.ErrorContains(t, judge(232, 209, 36), "rose by 132 MiB")
+	require.ErrorContains(t, judge(230, 211, 36), "not level")
+	require.ErrorContains(t, judge(230, 209, 37), "fell only to 37")
 }

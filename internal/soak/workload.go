@@ -36,23 +36,6 @@ func (p pooled) release(index int) int {
 	return p.refs[index].Get()[3]
 }
 
-type arrays struct {
-	heap   *dima.Heap
-	slices []dima.Slice[int]
-}
-
-func (a arrays) size() int { return len(a.slices) }
-
-func (a arrays) create(index int) {
-	a.slices[index] = must(dima.NewSlice[int](a.heap, 1+rand.IntN(40)))
-	a.slices[index].Get()[0] = index
-}
-
-func (a arrays) release(index int) int {
-	defer a.slices[index].Release()
-	return a.slices[index].Get()[0]
-}
-
 type allocator interface {
 	Trim()
 	Close() error
@@ -62,6 +45,7 @@ type workload struct {
 	populations []population
 	allocators  []allocator
 	stack       *dima.Stack
+	cache       *cache
 }
 
 // touched returns n zero values in resident memory.
@@ -72,19 +56,17 @@ func touched[T any](n int) []T {
 }
 
 // newWorkload makes all its Go memory resident, and allocates no value yet.
-func newWorkload(live int) *workload {
-	w := &workload{stack: must(dima.NewStack(4096, &dima.StackOptions{Grow: true}))}
+func newWorkload(live, limit int) *workload {
+	w := &workload{stack: must(dima.NewStack(4096, &dima.StackOptions{Grow: true})), cache: newCache(limit)}
 	plain := must(dima.NewPool[value](nil))
 	shared := must(dima.NewPool(&dima.PoolOptions[value]{Shared: true}))
 	dropping := must(dima.NewPool(&dima.PoolOptions[value]{Drop: func(v *value) { clear(v[:]) }}))
-	heap := must(dima.NewHeap(nil))
-	w.allocators = []allocator{plain, shared, dropping, heap, w.stack}
+	w.allocators = []allocator{plain, shared, dropping, w.cache.heap, w.stack}
 	tenth := live / 10
 	w.populations = []population{
-		pooled{plain, touched[dima.Ref[value]](live - 5*tenth)},
+		pooled{plain, touched[dima.Ref[value]](live - 4*tenth)},
 		pooled{shared, touched[dima.Ref[value]](2 * tenth)},
 		pooled{dropping, touched[dima.Ref[value]](2 * tenth)},
-		arrays{heap, touched[dima.Slice[int]](tenth)},
 	}
 	return w
 }
@@ -129,6 +111,9 @@ func (w *workload) releaseAndTrim() {
 		for index := range p.size() {
 			mustRelease(p, index)
 		}
+	}
+	for index := range w.cache.entries {
+		w.cache.evict(index)
 	}
 	for _, a := range w.allocators {
 		a.Trim()

@@ -111,9 +111,12 @@ static const struct {
     const char *name;
     char *(*dead_byte)(void);
 } mistakes[] = {
-    MISTAKE(after_release), MISTAKE(after_shared_release), MISTAKE(after_drop),
-    MISTAKE(after_wipe),    MISTAKE(after_roll_back),      MISTAKE(after_reset_of_a_later_segment),
-    MISTAKE(above_the_top), MISTAKE(after_array_release),  MISTAKE(past_an_array), MISTAKE(after_an_array_shrinks), MISTAKE(past_a_value), MISTAKE(past_an_array_that_fills_its_slot),
+    MISTAKE(after_release),   MISTAKE(after_shared_release),
+    MISTAKE(after_drop),      MISTAKE(after_wipe),
+    MISTAKE(after_roll_back), MISTAKE(after_reset_of_a_later_segment),
+    MISTAKE(above_the_top),   MISTAKE(after_array_release),
+    MISTAKE(past_an_array),   MISTAKE(after_an_array_shrinks),
+    MISTAKE(past_a_value),    MISTAKE(past_an_array_that_fills_its_slot),
 };
 
 int main(int argc, char **argv) {
