@@ -61,7 +61,9 @@ static size_t dima_class_block_bytes(const dima_head_t *head) {
     size_t held = head->held_bytes, limit = head->account->limit_bytes;
     size_t young = dima_size_min(dima_size_max(DIMA_HEAP_FIRST_BLOCK, held / 4), DIMA_HEAP_SMALL_BLOCK);
     size_t ceiling = dima_size_max(dima_size_min(limit / 256, DIMA_HEAP_SMALL_BLOCK), limit / 512);
-    return dima_size_min(dima_size_max(young, held / 16), dima_size_min(ceiling, DIMA_HUGE_PAGE));
+    /* Each piece that is freed can leave a page resident, so a heap of any size has only so many. */
+    size_t share = dima_size_max(held / 16, head->account->held_bytes / 1024);
+    return dima_size_min(dima_size_max(young, share), dima_size_min(ceiling, DIMA_HUGE_PAGE));
 }
 
 /* The slots that a block at `index` should have, whatever room the limit leaves. */
@@ -171,7 +173,9 @@ dima_status_t dima_block_create(dima_head_t *head, dima_block_t **created) {
     size_t capacity = dima_block_choose_capacity(head, index);
     if (dima_block_bytes(head, capacity) > account->limit_bytes - account->held_bytes) {
         dima_siblings_make_room(head, dima_block_bytes(head, capacity));
-        capacity = dima_size_min(capacity, dima_slots_in(head, account->limit_bytes - account->held_bytes));
+        size_t room = account->limit_bytes - account->held_bytes;
+        bool is_sliver = (head->mode & DIMA_MODE_HEAP) != 0 && room < dima_heap_least_room(account);
+        capacity = dima_size_min(capacity, is_sliver ? 0 : dima_slots_in(head, room));
     }
     if (capacity == 0) {
         return DIMA_LIMIT;

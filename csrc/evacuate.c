@@ -51,7 +51,8 @@ void dima_evacuation_begin(dima_heap_t *heap, size_t bytes, dima_evacuation_t *e
     dima_account_t *account = heap->account;
     *evacuation = (dima_evacuation_t){NULL, NULL, DIMA_FIRST_OFFSET};
     /* The block of one such array: its class, its two words and the block's own. */
-    size_t wanted = bytes != 0 ? dima_class_size(dima_size_class(dima_size_min(bytes, DIMA_MAX_SIZE))) + 32 : 0;
+    size_t wanted = dima_class_size(dima_size_class(dima_size_min(bytes, DIMA_MAX_SIZE))) + 32;
+    wanted = bytes != 0 ? dima_size_max(wanted, dima_heap_least_room(account)) : 0;
     dima_lock_acquire(&account->lock);
     account->evacuations++;
     dima_account_flush_caches(account);

@@ -75,6 +75,9 @@ void dima_lock_release(dima_lock_t *lock);
 
 /* memory.c */
 
+/* Below this, a system call and the page faults of reuse cost more than the pages are worth. */
+#define DIMA_LEAST_PURGE (32 * DIMA_KIB)
+
 typedef enum dima_pages_t {
     DIMA_PAGES_PLAIN,
     DIMA_PAGES_ZEROED, /* only from malloc, at its own alignment */
@@ -618,6 +621,12 @@ DIMA_HOT size_t dima_size_class(size_t size) {
     }
     size_t shift = (size_t)(60 - __builtin_clzll(last_byte));
     return (shift - 4) * 8 + (size_t)(last_byte >> shift);
+}
+
+/* A large heap leaves the last of its limit unused. Cut into tiny blocks again and
+ * again, that would strew malloc's memory with pieces too small to give back. */
+static inline size_t dima_heap_least_room(const dima_account_t *account) {
+    return account->limit_bytes / 1024 >= DIMA_LEAST_PURGE ? DIMA_LEAST_PURGE : 0;
 }
 
 size_t dima_class_size(size_t size_class);

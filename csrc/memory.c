@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Below this, a system call and the page faults of reuse cost more than the pages are worth. */
-#define DIMA_LEAST_PURGE (32 * DIMA_KIB)
-
 #ifdef _WIN32
 
 #include <malloc.h>
@@ -161,6 +158,19 @@ static void dima_memory_purge(void *memory, size_t size, dima_pages_t pages) {
     }
 }
 
+/* glibc maps a large piece by itself, and unmaps all of it. But once it has freed one,
+ * it puts others of that size in its arenas, where each leaves a page behind. It does
+ * not notice a piece that shrinks first. */
+static void *dima_memory_shrink(void *memory, size_t size) {
+#ifdef __GLIBC__
+    void *shrunk = size >= 128 * DIMA_KIB ? realloc(memory, 2 * DIMA_KIB) : NULL;
+    return shrunk != NULL ? shrunk : memory;
+#else
+    (void)size;
+    return memory;
+#endif
+}
+
 /* Takes the size and pages that the memory was allocated with. Does nothing for NULL. */
 void dima_memory_free(const dima_backing_t *backing, void *memory, size_t size, dima_pages_t pages) {
     if (memory == NULL) {
@@ -172,6 +182,7 @@ void dima_memory_free(const dima_backing_t *backing, void *memory, size_t size, 
     }
     if (size >= DIMA_LEAST_PURGE) {
         dima_memory_purge(memory, dima_memory_extent(size), pages);
+        memory = dima_memory_shrink(memory, size);
     }
     if (pages == DIMA_PAGES_ZEROED) {
         free(memory);
