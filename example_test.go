@@ -484,7 +484,7 @@ func ExampleHeap_Allocator() {
 	column := allocator.Allocate(2)
 	column[0] = 7
 	column = allocator.Reallocate(4, column)
-	fmt.Println(column)
+	fmt.Printf("%d\n", column)
 	allocator.Free(column)
 	// Output: [7 0 0 0]
 }
@@ -519,7 +519,7 @@ func ExampleBuffer() {
 	text := dima.NewBuffer(stack)
 	must(text.ReadFrom(strings.NewReader("page ")))
 	must(fmt.Fprintf(text, "%d of %d", 2, 9))
-	fmt.Printf("%s\n", text.Bytes())
+	fmt.Println(string(text.Bytes()))
 	// Output: page 2 of 9
 }
 
@@ -545,7 +545,7 @@ func ExampleStackPool() {
 
 	response := httptest.NewRecorder()
 	handler(response, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("one\ntwo\n")))
-	fmt.Println(response.Body)
+	fmt.Println(response.Body.String())
 	// Output: 2 lines
 }
 

@@ -626,7 +626,8 @@ DIMA_HOT size_t dima_size_class(size_t size) {
 /* A large heap leaves the last of its limit unused. Cut into tiny blocks again and
  * again, that would strew malloc's memory with pieces too small to give back. */
 static inline size_t dima_heap_least_room(const dima_account_t *account) {
-    return account->limit_bytes / 1024 >= DIMA_LEAST_PURGE ? DIMA_LEAST_PURGE : 0;
+    size_t share = account->limit_bytes / 1024;
+    return share >= DIMA_LEAST_PURGE ? dima_size_min(share, 256 * DIMA_KIB) : 0;
 }
 
 size_t dima_class_size(size_t size_class);

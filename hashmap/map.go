@@ -137,7 +137,7 @@ func (m *Map[K, V]) Set(key K, v V) error {
 			return failed("Set", err)
 		}
 	}
-	if key != key { //nolint:staticcheck // a NaN
+	if key != key { // a NaN
 		return m.addUnequal(key, v)
 	}
 	entry, hash, _ := m.find(key)

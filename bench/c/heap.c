@@ -66,7 +66,9 @@ static size_t grow_pass(size_t thread) {
     size_t steps = 0;
     for (; steps * GROWTH_STEP < job.live; steps++) {
         buffer = source_reallocate(source, buffer, (steps + 1) * GROWTH_STEP);
-        require(buffer != NULL, "out of memory");
+        if (buffer == NULL) {
+            abort();
+        }
         volatile size_t step = GROWTH_STEP; /* hidden, or gcc would use a slow string instruction */
         escape(memset(buffer + steps * GROWTH_STEP, 1, step));
     }

@@ -17,8 +17,8 @@
 #include "../dima.h"
 
 /* Creates the head behind DIMA_DEFINE. Before main nobody can handle a failure. */
-static inline dima_head_t *dima_macro_create_head(const char *name, const void *default_value, size_t size,
-                                                  size_t align) {
+__attribute__((nothrow)) static inline dima_head_t *dima_macro_create_head(const char *name, const void *default_value,
+                                                                           size_t size, size_t align) {
     dima_head_options_t options;
     memset(&options, 0, sizeof(options));
     options.name = name;

@@ -70,7 +70,8 @@ func TestStackPoolLendsEachStackToOneGoroutine(t *testing.T) {
 	together(16, func(worker int) {
 		for range 500 {
 			s, err := p.Get()
-			if !assert.NoError(t, err) {
+			if err != nil {
+				t.Error(err)
 				return
 			}
 			v := Alloc(s, int64(worker))
