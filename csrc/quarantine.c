@@ -44,8 +44,9 @@ void dima_quarantine_add(dima_head_t *head, uint64_t token) {
         }
         quarantine->oldest = quarantine->count = quarantine->bytes = 0;
     }
+    size_t most_bytes = dima_size_min(DIMA_QUARANTINE_BYTES, account->limit_bytes / 32);
     while (quarantine->count == DIMA_QUARANTINE_SLOTS ||
-           (quarantine->count > 0 && quarantine->bytes + head->stride > DIMA_QUARANTINE_BYTES)) {
+           (quarantine->count > 0 && quarantine->bytes + head->stride > most_bytes)) {
         dima_quarantine_release_oldest(quarantine);
     }
     size_t place = dima_quarantine_place(quarantine, quarantine->count++);

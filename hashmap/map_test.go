@@ -402,6 +402,9 @@ func TestReadersShareAMap(t *testing.T) {
 }
 
 func TestOperationsLeaveTheGoHeapAlone(t *testing.T) {
+	if instrument.Watched {
+		t.Skip("the tools allocate")
+	}
 	m, bytes := open[string, int](t, 0), []byte("a key")
 	assert.Zero(t, testing.AllocsPerRun(10_000, func() {
 		bytes[0]++

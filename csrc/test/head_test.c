@@ -125,6 +125,7 @@ TEST_BOTH(values_are_aligned_across_blocks, shared) {
 }
 
 TEST(a_slot_costs_eight_bytes) {
+    test_skip_if_watched();
     dima_head_t *head = new_head((dima_head_options_t){.type_size = 32, .align = 8});
     char *first = new_value(head);
     CHECK((char *)new_value(head) == first + 40);
@@ -324,6 +325,7 @@ TEST_BOTH(weak_upgrades_only_while_the_value_lives, shared) {
 }
 
 TEST_BOTH(weak_stays_dead_past_a_whole_period_of_stamps, shared) {
+    test_skip_if_watched();
     dima_head_t *head = new_head((dima_head_options_t){.type_size = 8, .shared = shared});
     void *first = new_value(head);
     dima_weak_t weak = new_weak(head, first);

@@ -40,6 +40,12 @@ void test_skip(const char *reason) {
     _Exit(EXIT_SKIPPED);
 }
 
+void test_skip_if_watched(void) {
+    if (is_watched()) {
+        test_skip("a tool spaces slots out, and keeps dead ones aside");
+    }
+}
+
 size_t test_scaled(size_t count) {
     return getenv("DIMA_TEST_SHORT") != NULL ? count / 20 : count;
 }

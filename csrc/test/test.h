@@ -39,6 +39,9 @@ void test_expect_abort(const char *message);
 
 __attribute__((noreturn)) void test_skip(const char *reason);
 
+/* For a test of where slots lie, or of when they are reused. */
+void test_skip_if_watched(void);
+
 /* `count`, or a twentieth of it if DIMA_TEST_SHORT is set. */
 size_t test_scaled(size_t count);
 

@@ -450,6 +450,7 @@ static void use_a_cache(void *argument) {
 }
 
 TEST(slots_on_their_way_between_threads_pin_no_blocks_of_a_drained_head) {
+    test_skip_if_watched();
     enum { COUNT = 100000, SIZE = 400 };
     head = new_head((dima_head_options_t){.type_size = SIZE, .shared = true});
     test_thread_join(test_thread_start(use_a_cache, NULL));

@@ -344,7 +344,7 @@ func checkCapacityFalls(t *testing.T, p *Pool[point], values int) {
 }
 
 func TestCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {
-	checkCapacityFalls(t, openPool(t, PoolOptions[point]{}), scaled(1_000_000))
+	checkCapacityFalls(t, openPool(t, PoolOptions[point]{}), 500_000+scaled(500_000))
 }
 
 func TestSharedCapacityFallsAfterShrinkingAndTurnover(t *testing.T) {

@@ -129,8 +129,8 @@ func listOf(p *Pool[branch], length int) (first Ref[branch]) {
 }
 
 func TestDeepSharedDropsMakeNoGoAllocationForEachValue(t *testing.T) {
-	if instrument.Debug {
-		t.Skip("the profile allocates")
+	if instrument.Watched {
+		t.Skip("the tools allocate")
 	}
 	const length = 10_000
 	p := openPool(t, PoolOptions[hooked]{Shared: true})
