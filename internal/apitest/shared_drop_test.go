@@ -144,7 +144,7 @@ func TestDeepSharedDropsMakeNoGoAllocationForEachValue(t *testing.T) {
 				list.Release()
 			})
 			head.Release()
-		}), float64(length/20), leaves)
+		}), float64(length/5), leaves) // without cgo, a call to C allocates
 	}
 }
 

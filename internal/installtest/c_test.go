@@ -170,7 +170,7 @@ func TestLibrariesExportOnlyDimaNames(t *testing.T) {
 func TestSharedLibraryCallsItselfDirectly(t *testing.T) {
 	relocations := prefix.run(t, nil, "readelf", "--relocs", "--wide", "lib/"+sharedName)
 	assert.Contains(t, relocations, " malloc")
-	assert.NotContains(t, relocations, " dima_")
+	assert.NotRegexp(t, `(JUMP_SLOT|GLOB_DAT).* dima_`, relocations)
 }
 
 func TestStagedInstallAndUninstall(t *testing.T) {

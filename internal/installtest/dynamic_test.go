@@ -112,7 +112,7 @@ func TestWindowsIgnoresADLLInTheCurrentFolder(t *testing.T) {
 	clone.run(t, nil, "make", "CC=x86_64-w64-mingw32-gcc", "AR=x86_64-w64-mingw32-ar", "CFLAGS=-O0")
 	withLibrary := folder(clone.path("build"))
 	assertRefusals(t, withLibrary.run(t, nil, "wine", a.path("app.exe"), "errors"), "libdima-0.2.dll")
-	assert.Equal(t, appOutput, a.run(t, env{"WINEPATH=" + string(withLibrary)}, "wine", "app.exe"))
+	assert.Equal(t, appOutput, a.run(t, env{"WINEPATH=Z:" + string(withLibrary)}, "wine", "app.exe"))
 }
 
 func TestUnsupportedPlatform(t *testing.T) {
