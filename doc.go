@@ -4,9 +4,11 @@
 //
 //   - A [Pool] holds reference-counted values of one type, named by [Ref] and [Weak].
 //   - A [Stack] holds values of any type, and drops them newest first when it rolls
-//     back to a [Marker]. They link to each other by [Ptr] and [Span]. A
-//     [DoubleEndedStack] is one stack for temporary data and one for resident data.
-//   - A [Heap] holds reference-counted arrays of any length, named by [Slice].
+//     back to a [Marker]. They link to each other by [Ptr] and [Span], and grow by
+//     [Append] and [Buffer]. A [DoubleEndedStack] is one stack for temporary data and
+//     one for resident data. A [StackPool] lends a stack for each request.
+//   - A [Heap] holds reference-counted arrays of any length, named by [Slice]. They
+//     can grow. The package hashmap builds a map on it.
 //
 // A type that holds a Go pointer is refused; a [Handle] holds a Go value in its
 // place. A [Dropper] cleans up when its value dies. Nothing is freed by a
@@ -23,8 +25,7 @@
 //
 // # Layers
 //
-// C, in csrc, owns the memory and makes every decision. mirror.go repeats its
-// structs, inline.go its hot operations, and the bindings call the rest. Above
-// those, types.go and contents.go judge types, handle.go lets C name Go values,
-// and drop.go, lane.go and owner.go run Drops. The other files are the API.
+// C, in csrc, owns the memory and makes every decision. internal/hot repeats its
+// structs and its few hot operations, and the bindings call the rest. This package
+// is the API on top, and runs Drops. docs/design.md follows one value through them.
 package dima
