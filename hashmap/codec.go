@@ -53,7 +53,25 @@ func bytesOf[K any](key *K) []byte {
 
 func stringOf[K any](key *K) string { return *(*string)(unsafe.Pointer(key)) }
 
-func (c *codec[K, V]) hashString(key string) uint64 { return maphash.String(c.seed, key) & c.hashMask }
+// isShort reports whether a string is 4 to 16 bytes long. Such keys are hashed and compared with no call.
+func isShort(key string) bool { return uint(len(key)-4) <= 12 }
+
+// endsOf returns two words that between them hold every byte of a short string.
+func endsOf(key string) (first, last uint64) {
+	start := unsafe.Pointer(unsafe.StringData(key))
+	if len(key) >= 8 {
+		return binary.LittleEndian.Uint64((*[8]byte)(start)[:]), binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(start, len(key)-8))[:])
+	}
+	return uint64(binary.LittleEndian.Uint32((*[4]byte)(start)[:])), uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(start, len(key)-4))[:]))
+}
+
+func (c *codec[K, V]) hashString(key string) uint64 {
+	if !isShort(key) {
+		return maphash.String(c.seed, key) & c.hashMask
+	}
+	first, last := endsOf(key)
+	return c.hashWords(first, last, len(key))
+}
 
 // hasWords reports whether the keys are integers of 4 or 8 bytes.
 func (c *codec[K, V]) hasWords() bool {
@@ -86,10 +104,14 @@ func (c *codec[K, V]) logBytes(size uint64) uint64 {
 	return 0
 }
 
-// hashWord folds two wide products, which takes half as long as a call into maphash.
 func (c *codec[K, V]) hashWord(word uint64) uint64 {
-	high, low := bits.Mul64(word^c.secrets[0], bits.RotateLeft64(word, 32)^c.secrets[1])
-	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15)
+	return c.hashWords(word, bits.RotateLeft64(word, 32), 0)
+}
+
+// hashWords folds two wide products, which takes half as long as a call into maphash.
+func (c *codec[K, V]) hashWords(first, last uint64, length int) uint64 {
+	high, low := bits.Mul64(first^c.secrets[0], last^c.secrets[1])
+	high, low = bits.Mul64(high^low, 0x9e3779b97f4a7c15+2*uint64(length))
 	return (high ^ low) & c.hashMask
 }
 

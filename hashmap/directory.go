@@ -81,40 +81,46 @@ func (d *directory) setDepth(heap *dima.Heap, depth uint32) error {
 	return nil
 }
 
-// inlined calls f. The compiler puts a body that is wrapped in this into the caller, whatever its size.
-func inlined(f func()) { f() }
-
 // find returns a key's entry, or nil, with its hash and the index of its slot. It needs a directory.
-func (m *Map[K, V]) find(key K) (found unsafe.Pointer, hash uint64, index uint32) {
-	inlined(func() {
-		if m.codec.hasStrings() {
-			hash = m.codec.hashString(stringOf(&key))
-		} else if m.codec.hasWords() {
-			hash = m.codec.hashWord(wordOf(key))
-		} else {
-			hash = m.codec.hashOther(key)
-		}
-		e := m.directory.entryAt(positionOf(hash))
-		s, groups := e.get(), e.groups
-		for group, left := home(hash, groups), groups; left > 0; group, left = after(group, groups), left-1 {
-			c := *s.control(group)
-			for matches := c.matches(tagOf(hash)); matches != 0; matches &= matches - 1 {
-				s.preload(groups, m.codec.layout(), group)
-				index = group*groupSlots + matches.lowest()
-				found = s.entry(groups, m.codec.layout(), index)
-				if m.codec.hasStrings() {
-					if stringAt[V](found) == stringOf(&key) {
-						return
+func (m *Map[K, V]) find(key K) (entry unsafe.Pointer, hash uint64, index uint32) {
+	var first, last uint64
+	short := m.codec.hasStrings() && isShort(stringOf(&key))
+	switch {
+	case short:
+		first, last = endsOf(stringOf(&key))
+		hash = m.codec.hashWords(first, last, len(stringOf(&key)))
+	case m.codec.hasStrings():
+		hash = m.codec.hashString(stringOf(&key))
+	case m.codec.hasWords():
+		hash = m.codec.hashWord(wordOf(key))
+	default:
+		hash = m.codec.hashOther(key)
+	}
+	e := m.directory.entryAt(positionOf(hash))
+	s, groups := e.get(), e.groups
+	for group, left := home(hash, groups), groups; left > 0; group, left = after(group, groups), left-1 {
+		c := *s.control(group)
+		for matches := c.matches(tagOf(hash)); matches != 0; matches &= matches - 1 {
+			s.preload(groups, m.codec.layout(), group)
+			index = group*groupSlots + matches.lowest()
+			entry = s.entry(groups, m.codec.layout(), index)
+			if short {
+				if stored := stringAt[V](entry); len(stored) == len(stringOf(&key)) {
+					if storedFirst, storedLast := endsOf(stored); storedFirst == first && storedLast == last {
+						return entry, hash, index
 					}
-				} else if (*fixedEntry[K, V])(found).key == key {
-					return
 				}
-			}
-			if c < onePassed {
-				break
+			} else if m.codec.hasStrings() {
+				if stringAt[V](entry) == stringOf(&key) {
+					return entry, hash, index
+				}
+			} else if (*fixedEntry[K, V])(entry).key == key {
+				return entry, hash, index
 			}
 		}
-		found = nil
-	})
-	return found, hash, index
+		if c < onePassed {
+			break
+		}
+	}
+	return nil, hash, index
 }

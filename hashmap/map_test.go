@@ -414,3 +414,24 @@ func TestOperationsLeaveTheGoHeapAlone(t *testing.T) {
 		m.Delete(string(bytes))
 	}))
 }
+
+func TestKeysThatDifferInOneByteOrInLengthAreApart(t *testing.T) {
+	for _, hashMask := range []uint64{1<<64 - 1, 0} {
+		m := open[string, int](t, 0)
+		m.codec.hashMask = hashMask
+		var keys []string
+		for length := range 20 {
+			keys = append(keys, strings.Repeat("a", length))
+			for at := range length {
+				keys = append(keys, strings.Repeat("a", at)+"b"+strings.Repeat("a", length-at-1))
+			}
+		}
+		for i, key := range keys {
+			require.NoError(t, m.Set(key, i))
+		}
+		for i, key := range keys {
+			v, _ := m.Get(key)
+			require.Equal(t, i, v, key)
+		}
+	}
+}

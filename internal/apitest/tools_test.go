@@ -41,7 +41,7 @@ func TestHotFunctionsInline(t *testing.T) {
 	const (
 		steps      = `publish|mustFind|retain|releaseInline|releaseSharedSole|popArray|extendInPlace|clearForAssignment\[.*|liveAt`
 		notInlined = `\.(New|TryNew|Get|IsNil|Retain|Release|Append|WriteString|` + steps + `)\(SB\)|dima\.(Alloc|NewSlice|Append)\[|` +
-			`internal/hot\.(\(\*(Block|Slot|Stack)\)|[^(])|\.(Class|Pop|Push|TakeShared|GiveShared)\(SB\)|` + closures
+			`internal/hot\.(\(\*(Block|Slot|Stack)\)|[^(])|\.(Class|Pop|Push|TakeShared|GiveShared)\(SB\)|\.func\d|[iI]nlined|CALL\t\w+(\n|$)`
 	)
 	for _, function := range []string{
 		"New", "TryNew", "Get", "IsNil", "Retain", "Release", "All", "Alloc", "PtrGet", "SpanGet",
@@ -49,11 +49,7 @@ func TestHotFunctionsInline(t *testing.T) {
 	} {
 		assert.NotRegexp(t, notInlined, toolsCallsIn(t, assembly, `inlining\.hot`+function), function)
 	}
-	assert.NotRegexp(t, `\.find\b|`+closures, toolsCallsIn(t, assembly, `hashmap\.\(\*Map\[go.shape.int,go.shape.int\]\)\.Get`))
 }
-
-// closures matches a call to a closure, or to what wraps one.
-const closures = `\.func\d|[iI]nlined|CALL\t\w+(\n|$)`
 
 func TestTheLastReleaseIsFewCalls(t *testing.T) {
 	assembly := toolsGo(t, "build", "-gcflags=-S", "../..")

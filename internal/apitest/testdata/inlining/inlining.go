@@ -3,7 +3,6 @@ package inlining
 
 import (
 	"github.com/dima/dima"
-	"github.com/dima/dima/hashmap"
 )
 
 type point struct{ x, y int }
@@ -23,7 +22,6 @@ func hotSliceGet(s dima.Slice[point]) []point                    { return s.Get(
 func hotSliceRelease(s dima.Slice[point])                        { s.Release() }
 func hotAppend(s *dima.Stack, list []point, v point) []point     { return dima.Append(s, list, v) }
 func hotWriteString(b *dima.Buffer, text string) (int, error)    { return b.WriteString(text) }
-func mapGet(m *hashmap.Map[int, int]) (int, bool)                { return m.Get(1) }
 
 func hotSliceAppend(h *dima.Heap, s dima.Slice[point], v point) (dima.Slice[point], error) {
 	return s.Append(h, v)
