@@ -79,6 +79,6 @@ func TestRebuildAfterOnlyCChanged(t *testing.T) {
 	a.goTool(t, "mod", "edit", "-replace", module+"="+string(clone))
 	require.Equal(t, appOutput, a.goTool(t, "run", "."))
 
-	clone.edit(t, "csrc/stack.c", `\z`, `__attribute__((constructor)) static void changed(void) { puts("changed"); fflush(stdout); }`)
+	clone.edit(t, "csrc/stack.c", `\z`, "#include <stdio.h>\n"+`__attribute__((constructor)) static void changed(void) { puts("changed"); fflush(stdout); }`)
 	assert.Equal(t, "changed\n"+appOutput, a.goTool(t, "run", "."))
 }
