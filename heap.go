@@ -63,8 +63,9 @@ func (h *Heap) Trim() { h.trim() }
 // ends the emptied ones are freed.
 //
 // Each array is borrowed: the loop holds a reference to it for its turn. In a shared
-// heap it may be one that another goroutine has only just made. Evacuate panics with
-// [ErrClosed], and with [ErrInvalidSize] if bytes is negative.
+// heap it may be one that another goroutine has only just made, and growing it during
+// its turn fails with [ErrOtherOwners]. Evacuate panics with [ErrClosed], and with
+// [ErrInvalidSize] if bytes is negative.
 func (h *Heap) Evacuate(bytes int) iter.Seq[Slice[byte]] {
 	return func(yield func(Slice[byte]) bool) {
 		if h.mustBeOpen("Evacuate"); bytes < 0 {

@@ -201,7 +201,8 @@ size_t dima_heap_array_size(const void *array);
 /* Makes room for an array of `bytes` in a heap at its limit. It lends `visit` the
  * arrays of the emptiest blocks, each retained for its call, until that returns
  * false. `visit` releases each, after copying it if the heap has room. Nothing new
- * goes into those blocks meanwhile, and at the end the emptied ones are freed. */
+ * goes into those blocks meanwhile, and at the end the emptied ones are freed.
+ * No other thread may reallocate during the call, since a lent array has two owners. */
 void dima_heap_evacuate(dima_heap_t *heap, size_t bytes, dima_visit_fn visit, void *context);
 
 /* Gives every empty block back to the system. */
