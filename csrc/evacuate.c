@@ -27,7 +27,8 @@ static size_t dima_evacuation_choose(dima_evacuation_t *evacuation, const dima_a
         if (count == 0 || (choice.level < DIMA_FILL_LEVELS && head->front == NULL)) {
             continue;
         }
-        size_t sample = dima_size_min(count, DIMA_LEAST_SAMPLE + wanted / (head->held_bytes / count) * 2);
+        size_t mean_bytes = dima_size_max(1, head->held_bytes / count); /* holes count too */
+        size_t sample = dima_size_min(count, DIMA_LEAST_SAMPLE + wanted / mean_bytes * 2);
         for (size_t index = account->samples % count; sample > 0 && wanted > 0; sample--) {
             dima_block_t *block = dima_block_at(head, index);
             index = index + 1 < count ? index + 1 : 0;

@@ -203,6 +203,17 @@ TEST_BOTH(evacuation_makes_room_for_any_size_at_a_proportionate_cost, unshared) 
     finish_heap(heap);
 }
 
+TEST(evacuation_finds_a_tiny_block_after_many_holes) {
+    for (size_t limit = 128 * KIB; limit < 128 * KIB + 512; limit += 32) {
+        dima_heap_t *heap = new_heap((dima_heap_options_t){.limit_bytes = limit, .unshared = true});
+        drain_heap(heap, *fill_heap(heap, 16, SIZE_MAX));
+        dima_heap_trim(heap);
+        dima_heap_evacuate(heap, limit, evict, heap);
+        CHECK_EQUAL(dima_heap_stats(heap).held_bytes, 0);
+        finish_heap(heap);
+    }
+}
+
 TEST(sizes_that_swing_together_all_keep_their_blocks) {
     dima_heap_t *heap = new_heap((dima_heap_options_t){.unshared = true});
     for (int round = 0; round < 6; round++) {
