@@ -64,7 +64,8 @@ void dima_evacuation_begin(dima_heap_t *heap, size_t bytes, dima_evacuation_t *e
         }
     }
     /* Among full blocks the small go first, so that a small request costs no large array. */
-    for (uint64_t most = wanted; wanted > 0 && most / 4 < account->held_bytes; most *= 4) {
+    for (uint64_t most = dima_size_min(wanted, account->held_bytes); wanted > 0 && most / 4 < account->held_bytes;
+         most *= 4) {
         dima_choice_t choice = {DIMA_FILL_LEVELS, most < SIZE_MAX ? (size_t)most : SIZE_MAX, false};
         wanted = dima_evacuation_choose(evacuation, account, choice, wanted);
     }

@@ -40,6 +40,16 @@ func TestEvacuateMakesRoomForAnySizeAtAProportionateCost(t *testing.T) {
 	})
 }
 
+func TestEvacuateYieldsFullBlocksFarSmallerThanTheRequest(t *testing.T) {
+	eachHeap(t, 1<<20, func(t *testing.T, h *Heap) {
+		mustSlice[byte](t, h, 200_000)
+		for s := range h.Evacuate(900_000) {
+			s.Release()
+		}
+		mustSlice[byte](t, h, 900_000)
+	})
+}
+
 func TestEvacuateCompactsASparseHeapWithNoLoss(t *testing.T) {
 	const limit = 8 << 20
 	eachHeap(t, limit, func(t *testing.T, h *Heap) {
