@@ -12,7 +12,7 @@ import (
 // Clone returns a new array with the elements of src, which it takes over: they are
 // dropped or released with it. Clone(h, []byte(text)) copies a string once. It fails as [NewSlice] does.
 func Clone[T any](h *Heap, src []T) (Slice[T], error) {
-	r, err := h.extend("Clone", (*T)(nil), 0, unsafe.Pointer(unsafe.SliceData(src)), len(src))
+	r, err := h.reshape("Clone", typeinfo.Of((*T)(nil)), 0, len(src), unsafe.Pointer(unsafe.SliceData(src)))
 	return Slice[T]{slice: r}, err
 }
 
@@ -45,7 +45,7 @@ func (s Slice[T]) Append(h *Heap, values ...T) (_ Slice[T], err error) {
 		}
 		switch {
 		case end == nil:
-			s.slice, err = h.extend("Append", (*T)(nil), s.slice, unsafe.Pointer(unsafe.SliceData(values)), len(values))
+			s.slice, err = h.extend((*T)(nil), s.slice, unsafe.Pointer(unsafe.SliceData(values)), len(values))
 		case len(values) == 1:
 			*(*T)(end) = values[0]
 		default:
@@ -138,13 +138,13 @@ func (h *Heap) soleLen(op string, witness any, info *typeinfo.Info, r hot.Ref) (
 }
 
 // extend returns r's successor, with count values added. On an error it returns r.
-func (h *Heap) extend(op string, witness any, r hot.Ref, values unsafe.Pointer, count int) (hot.Ref, error) {
+func (h *Heap) extend(witness any, r hot.Ref, values unsafe.Pointer, count int) (hot.Ref, error) {
 	info := typeinfo.Of(witness)
-	length, err := h.soleLen(op, witness, info, r)
+	length, err := h.soleLen("Append", witness, info, r)
 	if err != nil {
 		return r, err
 	}
-	return h.reshape(op, info, r, length+count, values)
+	return h.reshape("Append", info, r, length+count, values)
 }
 
 func (h *Heap) resize(witness any, r hot.Ref, n int) (hot.Ref, error) {

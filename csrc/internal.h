@@ -270,7 +270,7 @@ struct dima_block_t {
     uint32_t number;                                   /* in the table, for Go's Refs */
     uint32_t handle;                                   /* of the Go pool or heap; 0 once that is closing */
     bool shared;
-    bool zeroed; /* its one slot is fresh from calloc */
+    bool zeroed; /* its one slot holds zeros that nothing has touched */
 
     /* Go reads nothing below. */
     bool reused;     /* its number was a closed pool's */
